@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -21,11 +22,16 @@ def compiled(function: Function, **options: Any) -> Function:
     imports. It names its cache files after the function, so the name is given a digest of those.
     """
     function.__qualname__ += f"_{_digest(function.__module__)}"
-    jit = partial(numba.njit, function, error_model="numpy", **options)
+    jit = partial(numba.njit, function, error_model="numpy", no_cfunc_wrapper=True, **options)
     try:
         return cast(Function, jit(cache=True))
     except RuntimeError:  # no folder can be written, so each process compiles for itself
         return cast(Function, jit())
+
+
+def helper(function: Function) -> Function:
+    """Compile a function that only compiled code calls. That is quicker, and needs no cache."""
+    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
 
 
 def inlined(function: Function) -> Function:

@@ -32,8 +32,8 @@ OPTIMALITY = 1e-10
 SAME_AVERAGE = 1e-9
 """Averages within this share are equal: ten times what a search leaves undecided."""
 
-PIVOT = 1e-12
-"""A sum below this share of its terms is zero to the simplex method. It is under OPTIMALITY."""
+CANCELLED = 1e-12
+"""A sum below this share of its terms is zero to the mixing LP. It is under OPTIMALITY."""
 
 BLURRED = 1e3
 """Where rounding in a bias is this many times the margin asked of an action, look more closely."""

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cmdp._arrays import Floats
-from cmdp._engine.replanning.mixing import best_shares
+from cmdp._engine.mixing import best_shares
 from cmdp._wording import PolicyTable
 from cmdp.model import Task
 from cmdp.planning import sr

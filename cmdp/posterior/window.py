@@ -16,8 +16,8 @@ import numpy as np
 
 from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.compiling import compiled
+from cmdp._engine.mixing import best_shares
 from cmdp._engine.replanning.evaluation import ACCURACY, evaluate
-from cmdp._engine.replanning.mixing import best_shares
 from cmdp.planning import sr
 
 TOLERANCE = 10 * ACCURACY  # of a plan, so that the noise in its values is no progress

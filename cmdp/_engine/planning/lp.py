@@ -14,11 +14,11 @@ import numpy as np
 
 from cmdp._arrays import Floats, Mask
 from cmdp._engine.chains.markov import one_hot
+from cmdp._engine.mixing import best_shares
 from cmdp._engine.planning.direct import is_quicker, solve_directly
 from cmdp._engine.planning.gain import Search, Vertex
-from cmdp._engine.planning.mixing import Mixer
 from cmdp._engine.planning.problem import Problem
-from cmdp._engine.tolerances import BUDGET_ROUNDING, OPTIMALITY, PLAN_ERROR, SAME_AVERAGE
+from cmdp._engine.tolerances import BUDGET_ROUNDING, OPTIMALITY, ROUNDING, SAME_AVERAGE
 
 _SECANT = 0.75  # its part in a trial price; the mixture's own makes the rest, and widens the search
 
@@ -118,20 +118,31 @@ def best_mixture(problem: Problem, usable: Mask | None = None, direct: bool = Tr
     if not problem.limited.size:
         return Mixture(problem, search, [search.best(weights)], np.ones(1), weights)
     guess = solve_directly(problem, search) if direct and is_quicker(problem) else None
-    master = _Master(problem, search, [first] if guess is None else [*guess.vertices, first])
-    if guess is not None and master.is_optimal_at(guess.weights):
-        return master.mixture(guess.weights)
-    return master.solve()
+    if guess is None:
+        return _Master(problem, search, [first]).solve()
+    master = _Master(problem, search, [*guess.vertices, first])
+    return master.mixture(guess.weights) if master.is_optimal_at(guess.weights) else master.solve()
 
 
-def best_shares(problem: Problem, averages: Floats) -> Floats:
-    """(J,): the best shares for policies with the ``averages`` (J, K), or the least bad."""
-    mixer = Mixer(problem, averages)
-    mixer.optimise()
-    if (problem.overspent(mixer.shares @ averages) <= PLAN_ERROR * problem.units).all():
-        mixer.seek_reward()
-        mixer.optimise()
-    return mixer.shares
+def mixed(problem: Problem, averages: Floats, budgets: Floats) -> tuple[Floats, Floats, bool]:
+    """The best shares (J,) for policies with the ``averages`` (J, K), and the weights (K,).
+
+    If no mixture keeps the ``budgets``, its greatest relative excess is made least instead, and the
+    goal has no weight. That is the same LP, with one more policy that is under every budget by one
+    unit, and is to be used as little as possible.
+    """
+    units = problem.units
+    gains = np.column_stack([averages @ problem.goal, averages[:, problem.limited] - budgets])
+    # The search starts from the least bad policy, since a penalty would drown the others' digits.
+    order = np.argsort(-(gains[:, 1:] / units).max(axis=1, initial=-np.inf))
+    limits = units, 0 * units, np.inf * units
+    shares, weights = best_shares(gains[order], *limits)
+    if not weights[0]:
+        gains[:, 0] = 0
+        shares, weights = best_shares(np.vstack([gains[order], np.append(-1, -units)]), *limits)
+        weights[0] = 0
+    shares = shares[np.argsort(order)]
+    return shares / shares.sum(), problem.weights(weights[0], weights[1:]), bool(weights[0])
 
 
 def best_alone(problem: Problem, weights: Floats) -> Vertex:
@@ -148,29 +159,24 @@ class _Master:
         self.sizes = np.array([vertex.sizes for vertex in vertices])
         self.found_at = np.tile(problem.weights(1, 0), (len(vertices), 1))
         self.seems_smooth = search.hints.iterated
-        self.mixer = Mixer(problem, self.averages)
+        self.budgets = problem.budgets
         self._mix()
 
     def solve(self) -> Mixture:
-        while not self.meets_budgets() and self.add_better():
-            pass
-        if self.mixture(self.weights).feasible:
-            self.seek_reward()
+        while True:
             while self.add_better():
                 pass
-        return self.mixture(self.weights)
+            found = self.mixture(self.weights)
+            if self.kept or not found.feasible:
+                return found
+            spent = (found.averages + ROUNDING * found.sizes)[self.problem.limited]
+            self.budgets = np.maximum(self.budgets, spent)
+            self._mix()
 
     def mixture(self, weights: Floats) -> Mixture:
         used = np.argsort(-self.shares)[: np.count_nonzero(self.shares)]
         vertices = [self.vertices[j] for j in used]
         return Mixture(self.problem, self.search, vertices, self.shares[used], weights)
-
-    def meets_budgets(self) -> bool:
-        return self.problem.affords(self.shares @ self.averages, self.shares @ self.sizes, 0)
-
-    def seek_reward(self) -> None:
-        self.mixer.seek_reward()
-        self._mix()
 
     def add_better(self) -> bool:
         """Add a vertex that improves the mixture, if there is one."""
@@ -185,7 +191,6 @@ class _Master:
                 self.found_at = np.vstack([self.found_at, tried])
                 self.averages = np.vstack([self.averages, vertex.averages])
                 self.sizes = np.vstack([self.sizes, vertex.sizes])
-                self.mixer.add(vertex.averages)
                 self._mix()
                 return True
         return False
@@ -212,13 +217,8 @@ class _Master:
         error = SAME_AVERAGE * np.abs(weights) @ sizes
         if weights[0] == 0:
             return bool(dual < -error and dual + prices @ problem.overspent(averages) <= error)
-        if not problem.affords(averages, sizes, SAME_AVERAGE):
-            return False
-        if averages @ problem.goal < dual - error:
-            self.seek_reward()
-        return bool(self.shares @ self.averages @ problem.goal >= dual - error)
+        affords = problem.affords(averages, sizes, SAME_AVERAGE)
+        return affords and bool(averages @ problem.goal >= dual - error)
 
     def _mix(self) -> None:
-        prices = self.mixer.optimise()
-        self.weights = self.problem.weights(float(self.mixer.seeks_reward), prices)
-        self.shares = self.mixer.shares
+        self.shares, self.weights, self.kept = mixed(self.problem, self.averages, self.budgets)

@@ -9,7 +9,7 @@ import numpy as np
 
 from cmdp._arrays import Floats, Ints
 from cmdp._engine.chains.moves import best_of, in_turn
-from cmdp._engine.planning.lp import Mixture, best_shares
+from cmdp._engine.planning.lp import Mixture, mixed
 from cmdp._engine.planning.paths import cheapest_way
 from cmdp._engine.tolerances import NO_MASS, TRAVEL_LOSS
 
@@ -38,7 +38,7 @@ def with_trips(mixture: Mixture) -> tuple[Floats, Floats] | None:
     effects, travel = changes @ problem.signals.T, _MOST_TRAVEL
     while travel > NO_MASS:
         blended = averages + travel * effects
-        shares = best_shares(problem, blended)
+        shares = mixed(problem, blended, problem.budgets)[0]
         if mixture.is_matched(shares @ blended, mixture.sizes, TRAVEL_LOSS):
             return mixture.occupancy(shares) + travel * shares @ changes, shares
         travel /= 8 if travel > TRAVEL_LOSS**2 else 1e6
