@@ -1,7 +1,8 @@
-"""How evaluations and plans are printed, and what planning says when something is amiss."""
+"""How plans and results are printed, and what is said when something is amiss."""
 
+import re
 import warnings
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, fields
 from html import escape
 from typing import Any
@@ -16,6 +17,7 @@ from cmdp._engine.tolerances import LONG_SETTLING, NOISE_PROBABILITY
 from cmdp._inputs.labels import Pairs
 from cmdp.model import CMDP, Task
 
+ROUNDING = 1e-12  # overspending a step, as a share of the cost's size, that rounding can explain
 _SHOWN_STATES = 60  # a longer table shows its two ends when it is merely echoed
 
 NEEDS_MEMORY = (
@@ -172,3 +174,31 @@ def _played(actions: Sequence[Hashable], chances: Floats) -> str:
     if len(used) == 1:
         return _text(actions[used[0]])
     return ", ".join(f"{_text(actions[a])} ({100 * chances[a]:.3g}%)" for a in used)
+
+
+def broken_budgets(excess: Floats, steps: int, names: Iterable[Any], sizes: Floats) -> str:
+    """A line for each budget that some run overspent, by the totals ``excess`` (runs, M)."""
+    lines = ""
+    for name, amounts, size in zip(names, excess.T, sizes, strict=True):
+        broken = amounts > ROUNDING * abs(size) * steps
+        if broken.any():
+            runs = f" in {broken.sum()} of {len(broken)} runs," if len(broken) > 1 else ""
+            most = "at most " if broken.sum() > 1 else ""
+            lines += (
+                f"\nThe budget of cost {name} was broken{runs} by {most}"
+                f"{amounts.max() / steps:.3g} a step ({amounts.max():.4g} in all)."
+            )
+    return lines
+
+
+def unvouched(vouched: list[bool | None]) -> str:
+    """A line if some run left a policy whose bounds do not keep the budgets."""
+    if False not in vouched:
+        return ""
+    runs = f" in {vouched.count(False)} of {len(vouched)} runs" if len(vouched) > 1 else ""
+    return f"\nThe policy to keep is the safest found, but the data do not vouch for it{runs}."
+
+
+def describe(thing: Any) -> str:
+    """The ``repr`` of ``thing``, less the memory addresses that differ between two programs."""
+    return re.sub(" at 0x[0-9a-fA-F]+", "", repr(thing))

@@ -20,7 +20,17 @@ from typing import Any
 import numpy as np
 
 from cmdp._arrays import Floats
-from cmdp._inputs.labels import Labels, Numbering, has_keys, labels_met, listed, plain
+from cmdp._inputs.labels import (
+    Labels,
+    Numbering,
+    has_keys,
+    in_order,
+    is_keyed,
+    labels_met,
+    listed,
+    plain,
+)
+from cmdp._inputs.scalars import numbers
 
 
 @dataclass(frozen=True)
@@ -187,3 +197,13 @@ def read_limits(budgets: Any, names: Labels | None = None) -> Limits:
             "give one budget for each cost, and inf for no limit"
         )
     return Limits(names, [given[name] for name in names])
+
+
+def read_prices(multipliers: Any, cost_names: Labels) -> Floats:
+    """(M,): a price of at least 0 for each cost, in order or by name."""
+    if is_keyed(multipliers):
+        multipliers = in_order("multipliers", multipliers, "cost", cost_names)
+    prices = np.atleast_1d(numbers("multipliers", multipliers))
+    if prices.shape != (len(cost_names),) or not (np.isfinite(prices) & (prices >= 0)).all():
+        raise ValueError(f"multipliers must be {len(cost_names)} numbers, each >= 0; got {prices}")
+    return prices

@@ -27,7 +27,8 @@ from cmdp._engine.chains.structure import actions_of
 from cmdp._engine.interrupts import interruptible
 from cmdp._engine.planning.paths import cheapest_way, longest_way
 from cmdp._engine.planning.problem import Problem
-from cmdp._inputs.questions import read_discount, read_targets
+from cmdp._inputs.labels import read_targets
+from cmdp._inputs.scalars import read_discount
 from cmdp.budgets import Limits
 from cmdp.model import CMDP
 

@@ -17,11 +17,10 @@ from scipy import sparse
 from cmdp._arrays import Floats, Mask
 from cmdp._inputs import outcomes, tables
 from cmdp._inputs.labels import Pairs, has_keys, read_labels
-from cmdp._inputs.limits import UNIT_PENALTY, check_dense, refuse_penalties
-from cmdp._inputs.questions import read_policy, read_start
 from cmdp._inputs.scalars import numbers
 from cmdp._inputs.simulator import tabulate
-from cmdp._inputs.transitions import as_kernel, read_transitions
+from cmdp._inputs.tables import UNIT_PENALTY, read_policy, refuse_penalties
+from cmdp._inputs.transitions import as_kernel, check_dense, read_start, read_transitions
 from cmdp.budgets import Limits, mixed_ranges, read_limits
 
 

@@ -36,8 +36,8 @@ from cmdp._engine.interrupts import interruptible
 from cmdp._engine.planning.lp import Mixture, best_alone, best_mixture
 from cmdp._engine.planning.stationary import deterministic, stationary_play
 from cmdp._engine.tolerances import GREATEST_PENALTY, NO_MASS, SAME_AVERAGE
-from cmdp._inputs.limits import refuse_penalties
-from cmdp._inputs.questions import read_prices
+from cmdp._inputs.tables import refuse_penalties
+from cmdp.budgets import read_prices
 from cmdp.chains import Evaluation, average_problem, averages, cost_weights, limited_per
 from cmdp.model import CMDP
 

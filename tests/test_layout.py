@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[1]
-BENEATH = ["_arrays", "_engine", "_inputs", "_verdict"]
+BENEATH = ["_arrays", "_engine", "_inputs", "_archive"]
 KNOWN_MODEL = ["model", "_wording", "chains", "planning", "frontier"]
 ORDER = [*BENEATH, *KNOWN_MODEL, "optimism", "run", "posterior", "learners", "experiments"]
 SOURCES = sorted(path for path in ROOT.glob("cmdp/**/*.py") if path != ROOT / "cmdp/__init__.py")

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cmdp._arrays import Floats
-from cmdp._inputs.limits import check_dense
 from cmdp._inputs.scalars import numbers
+from cmdp._inputs.transitions import check_dense
 
 IDLE_LIMIT = 1000  # so many episodes in a row without a step are a learner's mistake
 

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmdp._arrays import Ints
+from cmdp._arrays import Ints, Mask
 from cmdp._inputs.scalars import is_pandas, whole
 
 Labels = Any  # a range or a tuple, which NumPy's integers index too
@@ -158,3 +158,19 @@ def in_order(name: str, value: Any, kind: str, labels: Labels) -> list[Any]:
         if label not in found:
             raise ValueError(f"{name} has no value for {kind} {label!r}")
     return [found[label] for label in labels]
+
+
+def read_targets(target: Any, states: Labels) -> Mask:
+    """(S,): one state's label, a collection of labels, or a mask of the states."""
+    number, goal = Numbering("state", states), np.zeros(len(states), bool)
+    is_one = target in number and not isinstance(target, list | np.ndarray)
+    labels = [target] if is_one or isinstance(target, str) or not np.iterable(target) else [*target]
+    if len(labels) == len(states) and all(isinstance(label, bool | np.bool_) for label in labels):
+        goal[:] = in_order("target", target, "state", states) if has_keys(target) else labels
+    elif isinstance(states[0], tuple) and labels and not any(label in number for label in labels):
+        goal[number(target)] = True  # a tuple that is misspelt, or is written as a list
+    else:
+        goal[[number(label) for label in labels]] = True
+    if not goal.any():
+        raise ValueError("target holds no state: give a state, or a list of states")
+    return goal

@@ -61,3 +61,13 @@ def _why(value: Any, error: Exception) -> str:
         f"{error}. If it came from a file, check read_csv's decimal=',' and index_col. A model's "
         "table with a row for each outcome goes to CMDP.from_table"
     )
+
+
+def read_discount(discount: Any) -> float:
+    """A number from 0 up to, but not including, 1."""
+    if isinstance(discount, bool) or not isinstance(discount, Real) or not 0 <= float(discount) < 1:
+        raise ValueError(
+            f"discount must be at least 0 and less than 1; got {discount!r}. For the long-run "
+            "average, call solve or evaluate without one"
+        )
+    return float(discount)

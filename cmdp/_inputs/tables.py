@@ -1,4 +1,4 @@
-"""Rewards, costs and allowed actions in every accepted form, brought to arrays."""
+"""Rewards, costs, allowed actions and policies in every accepted form, brought to arrays."""
 
 import math
 from collections.abc import Mapping
@@ -10,19 +10,26 @@ from scipy import sparse
 from cmdp._arrays import Floats, Ints, Mask
 from cmdp._inputs.labels import (
     Labels,
+    Numbering,
     Pairs,
     has_keys,
     in_order,
     is_keyed,
+    items,
+    listed,
     plain,
     positions,
     spelling,
 )
 from cmdp._inputs.outcomes import NO_ROW, Outcomes, flatten, level_names
 from cmdp._inputs.scalars import is_pandas, numbers
-from cmdp._inputs.transitions import read_array
+from cmdp._inputs.transitions import ROUNDED_ZERO, read_array, sums_to_one, warn_of_gap
 from cmdp.budgets import Limits, read_limits
 
+UNIT_PENALTY = 1e7  # scaled to [0, 1], the other entries would be within an LP's tolerance of 0
+PENALTY_GAP = 1e-3  # entries this share of the way from the best to the worst are ordinary ones
+NO_SPREAD = 1e-12  # ordinary entries this close differ only by rounding,
+NO_RELATIVE_SPREAD = 1e-14  # as do those this close in proportion to their size
 Table = Any  # a dense (S, A) array; or, with a value for each transition, (S, A, S) or sparse
 
 
@@ -236,3 +243,68 @@ def _read_range(name: str, given: Any) -> Floats:
     if ends.shape != (2,) or not np.inf > ends[0] <= ends[1] > -np.inf:
         raise ValueError(f"{name} must be (least, greatest), or None if unknown; got {given!r}")
     return ends
+
+
+def read_policy(policy: Any, pairs: Pairs, allowed: Mask) -> Floats:
+    """(S, A) probabilities on the allowed actions."""
+    S, A = pairs.shape
+    table = given = _as_array(policy, pairs)
+    if table.shape == (S,):
+        table = 1.0 * (table[:, None] == np.arange(A))
+    elif table.shape == (1, A):
+        table = given = table.repeat(S, axis=0)
+    if table.shape != (S, A):
+        raise ValueError(
+            f"policy has shape {table.shape}; expected probabilities (S, A) = {S, A}, "
+            "or one action for each state"
+        )
+    misplaced = ~(table >= -ROUNDED_ZERO) | ((table > ROUNDED_ZERO) & ~allowed)
+    for s in np.flatnonzero(misplaced.any(axis=1) | ~sums_to_one(table)):
+        offered = [pairs.actions[a] for a in np.flatnonzero(allowed[s])]
+        raise ValueError(
+            f"policy is {given[s]} at state {pairs.states[s]!r}: give one of the allowed actions "
+            f"({listed(offered)}), or probabilities on them that sum to 1"
+        )
+    table = table.clip(min=0) * allowed
+    sums = table.sum(axis=1)
+    s = np.abs(sums - 1).argmax()
+    warn_of_gap(f"the policy's probabilities at state {pairs.states[s]!r}", sums[s], depth=2)
+    return table / sums[:, None]
+
+
+def _as_array(policy: Any, pairs: Pairs) -> Floats:
+    """Probabilities, or each state's action as a number."""
+    if not np.iterable(policy) or (isinstance(policy, np.ndarray) and policy.dtype.kind in "biuf"):
+        return numbers("policy", policy)
+    action, choices = Numbering("action", pairs.actions), [choice for _, choice in items(policy)]
+    by_label = all(x in action for x in choices) or any(isinstance(x, str) for x in choices)
+    if is_keyed(policy):
+        if by_label or (set(dict(items(policy))) == set(pairs.states) and np.isscalar(choices[0])):
+            choices = in_order("policy", policy, "state", pairs.states)
+            return positions("policy", "action", pairs.actions, choices)
+        return np.nan_to_num(read_table("policy", policy, pairs))
+    if not by_label:
+        return numbers("policy", policy)
+    places = positions("policy", "action", pairs.actions, choices)
+    if all(plain(x) in range(len(pairs.actions)) for x in choices) and (places != choices).any():
+        raise ValueError(
+            f"policy may list actions ({listed(pairs.actions)}) or their positions: give a "
+            "dictionary {state: action}, or a NumPy array of positions"
+        )
+    return places
+
+
+def refuse_penalties(task: Any, ratio: float, user: str) -> None:
+    """Refuse a table whose worst entries are over ``ratio`` times the spread of the others."""
+    tables = {"rewards": -task.rewards}
+    for i in np.flatnonzero(task.budgets < np.inf):
+        tables[f"costs[{task.cost_names[i]!r}]"] = task.costs[i]
+    for name, table in tables.items():
+        least = table[task.allowed].min()
+        gaps = table[task.allowed] - least
+        spread = gaps[gaps <= PENALTY_GAP * gaps.max()].max()
+        if max(NO_SPREAD, NO_RELATIVE_SPREAD * abs(least)) < spread < gaps.max() / ratio:
+            raise ValueError(
+                f"{name} holds a penalty over {ratio:.0e} times the spread of its other "
+                f"entries, too much for {user}: rule those actions out with `allowed`"
+            )

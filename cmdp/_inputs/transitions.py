@@ -1,4 +1,4 @@
-"""Transitions in every accepted form, brought to one sparse (S*A, S) kernel."""
+"""Transitions and starts in every accepted form, brought to a sparse kernel and a distribution."""
 
 import warnings
 from typing import Any
@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from cmdp._arrays import Mask
-from cmdp._inputs.labels import Pairs, is_keyed, read_labels
+from cmdp._arrays import Floats, Mask
+from cmdp._inputs.labels import Labels, Numbering, Pairs, has_keys, is_keyed, positions, read_labels
 from cmdp._inputs.outcomes import NO_ROW, Outcomes, from_keys, lists_outcomes
 from cmdp._inputs.scalars import numbers
 
+DENSE_LIMIT = 20_000_000  # entries of one (S, A, S) table: 160 MB, and a learner holds several
 ROUNDED_ZERO = 1e-12  # how far below 0 a probability such as 1 - p - q may come out
 FLOAT32_GAP = 1e-6  # a few float32 roundings: a row this near to 1 is renormalised in silence
 SMALL_GAP = 1e-4  # any row this near to 1 is renormalised, with a warning
@@ -114,3 +115,34 @@ def as_kernel(rows: sparse.csr_array, pairs: Pairs, allowed: Mask) -> sparse.csr
     for part in (rows.data, rows.indices, rows.indptr):
         part.flags.writeable = False
     return rows
+
+
+def read_start(start: Any, states: Labels) -> Floats:
+    """(S,): the first state's distribution, from a state, ``{state: probability}`` or (S,)."""
+    law = np.zeros(len(states))
+    if start is None:
+        law[0] = 1
+    elif has_keys(start):
+        places = positions("start", "state", states, start.keys())
+        np.add.at(law, places, numbers("start", [chance for _, chance in start.items()]))
+    elif isinstance(start, np.ndarray) and start.dtype.kind == "f" and start.shape == law.shape:
+        law += start
+    else:
+        try:
+            law[Numbering("state", states)(start)] = 1
+        except ValueError as error:
+            raise ValueError(f"start must be a state or {{state: chance}}, and {error}") from None
+    if not (law.min() >= 0 and sums_to_one(law[None])):
+        raise ValueError(f"start must give probabilities that sum to 1; got {start!r:.200}")
+    warn_of_gap("the probabilities in start", law.sum(), depth=2)
+    return law / law.sum()
+
+
+def check_dense(task: Any, user: str) -> None:
+    """Refuse a task that is too large for a dense (S, A, S) table."""
+    entries = task.n_states**2 * task.n_actions
+    if entries > DENSE_LIMIT:
+        raise ValueError(
+            f"{user} needs an (S, A, S) table of {entries:,} entries, and the limit is "
+            f"{DENSE_LIMIT:,}: use a model with fewer states. solve and evaluate need no such table"
+        )

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from cmdp._archive import FilePath, read_archive, write_archive
 from cmdp._arrays import Floats, Ints
-from cmdp._inputs.archive import FilePath, read_archive, write_archive
-from cmdp._verdict import broken_budgets, unvouched
+from cmdp._wording import broken_budgets, unvouched
 
 FORMAT = 2
 

@@ -13,7 +13,7 @@ from cmdp._engine.progress import keep_partial, progress_bar
 from cmdp._inputs.labels import Pairs, has_keys
 from cmdp._inputs.scalars import whole
 from cmdp._inputs.tables import read_allowed
-from cmdp._verdict import broken_budgets, unvouched
+from cmdp._wording import broken_budgets, unvouched
 from cmdp.budgets import read_limits
 from cmdp.experiments.driver import checkpoints
 from cmdp.learners.protocol import Learner

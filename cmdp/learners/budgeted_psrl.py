@@ -14,7 +14,7 @@ import numpy as np
 
 from cmdp._arrays import Floats
 from cmdp._inputs.scalars import between
-from cmdp._inputs.structure import require_dice
+from cmdp._inputs.simulator import require_dice
 from cmdp.learners.feedback import steer
 from cmdp.learners.protocol import Episode
 from cmdp.model import Task

@@ -1,27 +1,27 @@
 """A learner in the user's own loop: ask it for an action, and tell it what happened."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from functools import cache
 from typing import Any
 
 import numpy as np
 
+from cmdp._archive import FilePath, write_archive
 from cmdp._arrays import Floats
+from cmdp._engine.compiling import compiled_for
 from cmdp._engine.interrupts import uninterrupted
-from cmdp._engine.stepping import choose, tallies_of
-from cmdp._inputs.archive import FilePath, write_archive
-from cmdp._inputs.episodes import describe
+from cmdp._engine.stepping import choose, compiled_update, record, tallies_of
 from cmdp._inputs.labels import Numbering
-from cmdp._inputs.logs import add_log
-from cmdp._inputs.observations import Observations
 from cmdp._inputs.scalars import whole
-from cmdp._verdict import broken_budgets, unvouched
+from cmdp._wording import broken_budgets, describe, unvouched
+from cmdp.budgets import mixed_ranges
 from cmdp.experiments.driver import Driver, streams
 from cmdp.learners.protocol import Learner
 from cmdp.live import saving
-from cmdp.live.carrying import carry_over
-from cmdp.live.counting import counter
+from cmdp.live.observations import Observations, add_log
 from cmdp.model import CMDP, Task
 from cmdp.planning import InfeasibleError
+from cmdp.run import Run
 
 
 class Agent:
@@ -291,3 +291,56 @@ def refuse_hopeless_budgets(task: Task) -> None:
                 f"no policy keeps cost {name!r} {limit}, as every step misses that by at least "
                 f"{gap:g}: loosen the budget"
             )
+
+
+def carry_over(run: Run, old: Task, new: Task) -> None:
+    """Make a run of the task ``old`` one of ``new``, with the same steps and the same debts.
+
+    A cost that had no limit, or had one from the other side, starts with no debt. What a learner
+    remembers is in terms of the limited linear costs, so it is dropped if those become others.
+    """
+    debt, limited = run.debt(old.budgets), np.isfinite(new.budgets)
+    mixing = np.eye(1 + old.n_costs)
+    mixing[1:, 1:] = new.limits.linear(old.limits.stated(np.eye(old.n_costs)))
+    if (new.limits.weights != old.limits.weights).any():
+        _mix(run, mixing)
+        run.memory.clear()
+    if (limited != np.isfinite(old.budgets)).any():
+        run.memory.clear()
+    kept = np.where(np.isfinite(debt) & (mixing.diagonal()[1:] > 0), debt, 0)
+    run.carried += np.where(limited, kept - run.debt(new.budgets), 0)
+
+
+def _mix(run: Run, mixing: Floats) -> None:
+    """Restate the tallies as if each step had paid ``payoffs @ mixing``.
+
+    The sums are exact. The spreads and ranges are upper bounds, by the triangle inequality, since
+    a run does not hold how two costs vary together.
+    """
+    visits = run.visits.clip(min=1)[..., None]
+    spreads = np.sqrt((run.squares - run.totals**2 / visits).clip(min=0))
+    run.totals[:] = run.totals @ mixing
+    run.squares[:] = (spreads @ abs(mixing)) ** 2 + run.totals**2 / visits
+    run.logged_payoffs[:] = run.logged_payoffs @ mixing
+    run.ranges[:] = mixed_ranges(mixing.T, run.ranges)
+
+
+def _update(s: int, a: int, following: int, t: int, policy: Floats, memory: Any) -> None:
+    """Most learners do nothing between two steps of an episode."""
+
+
+def _count(
+    step: Any, payoffs: Floats, tallies: Any, stop_after: Floats, policy: Floats, memory: Any
+) -> None:
+    s, a, following, outcome, t = step
+    if outcome >= 0:
+        tallies[-1][outcome] += 1
+    record(s, a, following, payoffs, 0, tallies, stop_after)
+    _update(s, a, following, t, policy, memory)
+
+
+@cache
+def counter(update: Any) -> Callable[..., None]:
+    """``_count``, compiled as one with a learner's ``update`` if it has one."""
+    update = update or _update
+    return compiled_for(update.__module__ or "", _count, _update=compiled_update(update))

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from cmdp._inputs.limits import check_dense
-from cmdp._inputs.logs import add_log
+from cmdp._inputs.transitions import check_dense
 from cmdp.live.agent import refuse_hopeless_budgets, told
+from cmdp.live.observations import add_log
 from cmdp.model import Task
 from cmdp.posterior.bounds import Bounds
 from cmdp.posterior.caution import CONFIDENCE, LogPlan, cautious_plan, judged

@@ -11,10 +11,10 @@ from typing import Any
 
 import numpy as np
 
+from cmdp._archive import FilePath, read_archive
 from cmdp._arrays import Floats
-from cmdp._inputs.archive import FilePath, read_archive
-from cmdp._inputs.episodes import describe
 from cmdp._inputs.labels import plain
+from cmdp._wording import describe
 from cmdp.budgets import Limit
 from cmdp.experiments.driver import Driver
 from cmdp.learners.protocol import Episode, Learner

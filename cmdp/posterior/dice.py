@@ -16,7 +16,7 @@ from scipy import sparse
 
 from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.compiling import compiled
-from cmdp._inputs.structure import Structure
+from cmdp._inputs.simulator import Structure
 from cmdp.model import Task
 from cmdp.posterior.interface import Draw, Kernel, Sample
 from cmdp.posterior.payoffs import ROUNDING, moments, refuted
