@@ -8,11 +8,10 @@ from cmdp.experiments.simulation import Snapshot, simulate, trace
 from cmdp.frontier import Frontier, frontier
 from cmdp.gym.convert import from_gymnasium, to_gymnasium
 from cmdp.gym.learning import Learned, learn
+from cmdp.learners import Episode, FixedPolicy, Learner
 from cmdp.learners.actor_critic import ActorCritic
 from cmdp.learners.budgeted_psrl import BudgetedPSRL, StructuredPSRL
-from cmdp.learners.fixed import FixedPolicy
 from cmdp.learners.primal_dual import PrimalDualUCRL
-from cmdp.learners.protocol import Episode, Learner, Run
 from cmdp.learners.psconrl import PSConRL
 from cmdp.learners.quota_ucrl import QuotaUCRL
 from cmdp.learners.signals import Signals
@@ -33,6 +32,7 @@ from cmdp.plots.policy import plot_policy
 from cmdp.plots.regret import mean_interval, plot_regret
 from cmdp.plots.style import COLOURS
 from cmdp.posterior.caution import LogPlan
+from cmdp.run import Run
 
 __all__ = [
     "CMDP",

@@ -1,7 +1,6 @@
 """The record of a run: the counts and sums from which everything is learned."""
 
-from dataclasses import dataclass, field
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,72 +9,55 @@ from cmdp._arrays import Floats
 from cmdp.model import Task
 
 
-@dataclass(eq=False)
 class Run:
-    """What has happened so far. A learner reads these fields and does not change them.
+    """What has happened so far. A learner reads it, in any order, and does not change it.
 
-    The statistics, from ``visits`` to ``outcomes``, hold what there is to learn from: a log's
-    steps too, but not those that were forgotten when the system changed. ``t``, ``played``,
-    ``paid`` and ``debt`` count the learner's own steps, all of them.
+    Most learners need only the attributes down to ``totals``. The statistics, from ``visits`` to
+    ``outcomes``, hold what there is to learn from: a log's steps too, but not those that were
+    forgotten when the system changed. ``t``, ``played``, ``paid`` and ``debt`` count the learner's
+    own steps, all of them.
 
     Attributes:
+        t: The number of steps taken.
         horizon: The number of steps T that the run will last, or ``None`` if it has no end.
-        rng: The learner's own random numbers.
         state: The current state.
+        last: The state and action of the latest step, once one has been taken.
+        rng: The learner's own random numbers.
         visits: (S, A) how often each pair was played.
-        counts: (S, A, S) how often each pair led to each state. Empty, and free of the size limit,
-            if the learner has an attribute ``model_free = True``.
+        counts: (S, A, S) how often each pair led to each state. Empty for a ``model_free`` learner.
         totals: (S, A, 1 + M) the sum of the rewards, and of each cost, observed at each pair.
         squares: (S, A, 1 + M) the sums of their squares.
         ranges: (1 + M, 2) the least and greatest reward and costs, as told or observed.
         outcomes: How often each outcome of ``task.structure`` was seen; empty if there is none.
-        logged_visits: (S, A) the visits that came from a log, less those forgotten.
-        logged_payoffs: (1 + M,) the total reward and costs of the same steps.
-        carried: (M,) what changes of the budgets have added to the ``debt``.
-        t: The number of steps taken.
-        last: The state and action of the latest step, once one has been taken.
         memory: The arrays that the learner has asked to ``remember``.
         changes: The steps at which the learner noticed that the system had changed.
     """
 
-    horizon: int | None
-    rng: np.random.Generator
-    state: int
-    visits: Floats
-    counts: Floats
-    totals: Floats
-    squares: Floats
-    ranges: Floats
-    outcomes: Floats
-    logged_visits: Floats
-    logged_payoffs: Floats
-    carried: Floats
-    t: int = 0
-    last: tuple[int, int] = (0, 0)
-    memory: dict[str, Floats] = field(default_factory=dict)
-    changes: list[int] = field(default_factory=list)
-
-    @classmethod
-    def new(cls, task: Task, horizon: int | None, seed: Any, state: int, counts: bool) -> Self:
-        """A run before its first step, with or without the table of ``counts``."""
+    def __init__(
+        self, task: Task, horizon: int | None, seed: Any, state: int, counts: bool
+    ) -> None:
         S, A = task.allowed.shape
-        ranges = np.where(np.isfinite(task.ranges), task.ranges, 0.0)
-        if task.structure is not None:  # one step can pay more than any mean
-            ranges = np.c_[task.structure.signals.min(axis=0), task.structure.signals.max(axis=0)]
-        return cls(
-            horizon,
-            np.random.default_rng(seed),
-            state,
-            visits=np.zeros((S, A)),
-            counts=np.zeros((S, A, S) if counts else (0, 0, 0)),
-            totals=np.zeros((S, A, 1 + task.n_costs)),
-            squares=np.zeros((S, A, 1 + task.n_costs)),
-            ranges=ranges,
-            outcomes=np.zeros(0 if task.structure is None else len(task.structure.successors)),
-            logged_visits=np.zeros((S, A)),
-            logged_payoffs=np.zeros(1 + task.n_costs),
-            carried=np.zeros(task.n_costs),
-        )
+        self.t = 0
+        self.horizon = horizon
+        self.state = state
+        self.last = 0, 0
+        self.rng = np.random.default_rng(seed)
+        self.visits = np.zeros((S, A))
+        self.counts = np.zeros((S, A, S) if counts else (0, 0, 0))
+        self.totals = np.zeros((S, A, 1 + task.n_costs))
+        self.squares = self.totals.copy()
+        self.ranges = np.where(np.isfinite(task.ranges), task.ranges, 0.0)
+        self.outcomes = np.zeros(0)
+        if structure := task.structure:  # one step can pay more than any mean
+            self.ranges = np.c_[structure.signals.min(axis=0), structure.signals.max(axis=0)]
+            self.outcomes = np.zeros(len(structure.successors))
+        self.memory: dict[str, Floats] = {}
+        self.changes: list[int] = []
+        # What separates the statistics from the learner's own accounts: the visits and payoffs of
+        # a log, less those forgotten, and what changes of the budgets have added to the debt.
+        self.logged_visits = self.visits.copy()
+        self.logged_payoffs = np.zeros(1 + task.n_costs)
+        self.carried = np.zeros(task.n_costs)
 
     @property
     def played(self) -> Floats:

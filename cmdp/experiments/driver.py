@@ -1,19 +1,37 @@
-"""The go-between that asks a learner for its episodes, in a simulation or in the user's loop."""
+"""Playing a learner's episodes, in a simulation or in the user's loop.
+
+A :class:`Driver` asks for the episodes. Whoever takes the steps calls :func:`choose` for each
+action, and :func:`record` for what it led to.
+"""
 
 import math
-from typing import Any
+from collections.abc import Callable
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from cmdp._arrays import Floats, Ints
+from cmdp._arrays import Floats, Ints, Mask
+from cmdp._engine.compiling import compiled_for, inlined
 from cmdp._engine.interrupts import uninterrupted
-from cmdp._engine.stepping import INVALID, Rules
 from cmdp._inputs.episodes import Episodes, invalid_policy, needs_counts, visit_limit
 from cmdp._inputs.scalars import whole
-from cmdp.learners.protocol import Episode, Learner
+from cmdp.learners import Episode, Learner
 from cmdp.model import Task
 from cmdp.posterior.caution import LogPlan
 from cmdp.run import Run
+
+POLICY_TOLERANCE = 1e-6  # a policy's row may miss 1 by what float32 rounding explains
+GO_ON, STOP, INVALID = 0, -1, -2
+
+
+class Rules(NamedTuple):
+    """An episode's policy and its limits on the visits, each (S, A). No limit is ``inf``."""
+
+    policy: Floats
+    allowed: Mask
+    stop_before: Floats
+    stop_after: Floats
 
 
 class Driver:
@@ -36,7 +54,7 @@ class Driver:
     ) -> None:
         self.task = task
         self.learner = learner
-        self.run = Run.new(task, horizon, seed, state, needs_counts(learner, task))
+        self.run = Run(task, horizon, seed, state, needs_counts(learner, task))
         self.unlimited = np.full(task.allowed.shape, np.inf)
         self.adopt(Episode(task.uniform_policy))
         self.restart()
@@ -86,6 +104,68 @@ class Driver:
         if isinstance(kept, LogPlan):
             return kept.policy, kept.vouched
         return self.task.check_policy(kept), None
+
+
+@inlined
+def choose(
+    s: int, chance: float, policy: Floats, allowed: Mask, visits: Floats, stop_before: Floats
+) -> int:
+    """The action that ``chance``, uniform on [0, 1), picks in state s; or STOP, or INVALID."""
+    action, total = INVALID, 0.0
+    valid, stops = True, False
+    for a in range(policy.shape[1]):
+        probability = policy[s, a]
+        if probability != 0:
+            valid &= (probability >= -POLICY_TOLERANCE) & allowed[s, a]
+            stops |= visits[s, a] >= stop_before[s, a]
+            if total <= chance:
+                action = a
+            total += probability
+    if not (valid and abs(total - 1) < POLICY_TOLERANCE):
+        return INVALID
+    return STOP if stops else action
+
+
+@inlined
+def record(
+    s: int, a: int, following: int, payoffs: Floats, row: int, tallies: Any, stop_after: Floats
+) -> int:
+    """Count a step that paid ``payoffs[row]`` (1 + M,). Return STOP if it ends the episode."""
+    visits, counts, totals, squares, _ = tallies
+    visits[s, a] += 1
+    counts[s, a, min(np.uint64(following), np.uint64(counts.shape[2] - 1))] += 1
+    for k in range(payoffs.shape[1]):
+        totals[s, a, k] += payoffs[row, k]
+        squares[s, a, k] += payoffs[row, k] * payoffs[row, k]
+    return STOP if visits[s, a] >= stop_after[s, a] else GO_ON
+
+
+@cache
+def compiled_update(function: Any) -> Callable[..., None]:
+    """A learner's update at each step, whether it is a plain function or already compiled."""
+    plain = getattr(function, "py_func", function)
+    return compiled_for(plain.__module__ or "", plain)
+
+
+@cache
+def with_update(loop: Any, update: Any) -> Callable[..., Any]:
+    """Compile ``loop`` with an episode's ``update``, if any, in the place of :func:`no_update`."""
+    update = update or no_update
+    return compiled_for(update.__module__ or "", loop, no_update=compiled_update(update))
+
+
+def no_update(s: int, a: int, following: int, t: int, policy: Floats, memory: Any) -> None:
+    """Most learners do nothing between two steps of an episode."""
+
+
+def tallies_of(run: Run) -> tuple[Floats, ...]:
+    """The arrays of ``run`` in which steps are recorded.
+
+    A run without counts gets a dummy (S, A, 1) for them. A step that may skip an array takes five
+    times as long, because Numba then counts the references to it.
+    """
+    counts = run.counts if run.counts.size else np.zeros((*run.visits.shape, 1))
+    return run.visits, counts, run.totals, run.squares, run.outcomes
 
 
 def checkpoints(horizon: int) -> Ints:

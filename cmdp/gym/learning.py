@@ -16,7 +16,7 @@ from cmdp._inputs.tables import read_allowed
 from cmdp._wording import broken_budgets, unvouched
 from cmdp.budgets import read_limits
 from cmdp.experiments.driver import checkpoints
-from cmdp.learners.protocol import Learner
+from cmdp.learners import Learner
 from cmdp.live.agent import Agent
 from cmdp.model import Task
 

@@ -15,8 +15,8 @@ import numpy as np
 from cmdp._arrays import Floats
 from cmdp._inputs.scalars import between
 from cmdp._inputs.simulator import require_dice
+from cmdp.learners import Episode
 from cmdp.learners.feedback import steer
-from cmdp.learners.protocol import Episode
 from cmdp.model import Task
 from cmdp.posterior.caution import LogPlan, cautious_plan
 from cmdp.posterior.change import forget_if_changed

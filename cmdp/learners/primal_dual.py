@@ -16,12 +16,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmdp._inputs.scalars import between
-from cmdp.learners.protocol import Episode, Run
+from cmdp.learners import Episode
 from cmdp.learners.signals import Signals, average_policy
 from cmdp.model import Task
 from cmdp.optimism.confidence import bernstein_box, episode_length
 from cmdp.optimism.evi import extended_value_iteration
 from cmdp.optimism.likelihood import likelihood_box
+from cmdp.run import Run
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,7 @@ from cmdp._arrays import Floats, Mask
 from cmdp._engine.compiling import compiled
 from cmdp._inputs.scalars import between
 from cmdp.chains import fastest
-from cmdp.learners.protocol import Episode
+from cmdp.learners import Episode
 from cmdp.learners.signals import Signals
 from cmdp.model import Task
 from cmdp.optimism.confidence import Box

@@ -18,7 +18,7 @@ import numpy as np
 
 from cmdp._arrays import Floats, Mask
 from cmdp._inputs.scalars import between
-from cmdp.learners.protocol import Episode, Run
+from cmdp.learners import Episode
 from cmdp.learners.signals import Signals, Tables, average_policy
 from cmdp.model import Task
 from cmdp.optimism.confidence import Box
@@ -26,6 +26,7 @@ from cmdp.optimism.evi import OptimisticValues, extended_value_iteration
 from cmdp.optimism.likelihood import likelihood_boxes
 from cmdp.optimism.planner import Planner
 from cmdp.planning import sr
+from cmdp.run import Run
 
 ROUNDING = 1e-12  # a share of n mu that is rounding error, and must not raise a quota by one
 OVERSPEND_PRICE = 1e3  # with no feasible plan, overspending counts this much more than reward

@@ -17,11 +17,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from cmdp._inputs.scalars import between
-from cmdp.learners.protocol import Episode, Run
+from cmdp.learners import Episode
 from cmdp.learners.signals import Signals
 from cmdp.model import Task
 from cmdp.optimism.confidence import Ball, estimate
 from cmdp.optimism.evi import extended_value_iteration
+from cmdp.run import Run
 
 
 @dataclass(frozen=True)

@@ -19,12 +19,13 @@ from numpy.typing import ArrayLike
 
 from cmdp._engine.optimism.tolerances import TIE_BREAKING_PRICE
 from cmdp._inputs.scalars import between
-from cmdp.learners.protocol import Episode, Run
+from cmdp.learners import Episode
 from cmdp.learners.signals import Signals, average_policy
 from cmdp.model import Task
 from cmdp.optimism.confidence import Box, episode_length, estimate, radius
 from cmdp.optimism.planner import Planner
 from cmdp.planning import sr
+from cmdp.run import Run
 
 # The price put on every cost. A tiny one makes the cheapest of several optima the best.
 TIES = {"lowest_cost": TIE_BREAKING_PRICE, "any": 0.0}

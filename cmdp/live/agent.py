@@ -10,13 +10,12 @@ from cmdp._archive import FilePath, write_archive
 from cmdp._arrays import Floats
 from cmdp._engine.compiling import compiled_for
 from cmdp._engine.interrupts import uninterrupted
-from cmdp._engine.stepping import choose, compiled_update, record, tallies_of
 from cmdp._inputs.labels import Numbering
 from cmdp._inputs.scalars import whole
 from cmdp._wording import broken_budgets, describe, unvouched
 from cmdp.budgets import mixed_ranges
-from cmdp.experiments.driver import Driver, streams
-from cmdp.learners.protocol import Learner
+from cmdp.experiments.driver import Driver, choose, compiled_update, record, streams, tallies_of
+from cmdp.learners import Learner
 from cmdp.live import saving
 from cmdp.live.observations import Observations, add_log
 from cmdp.model import CMDP, Task

@@ -76,7 +76,7 @@ def _posterior(task: Task, log: Any, confidence: float) -> Posterior:
     has_dice = task.structure is not None and bool(task.structure.dice)
     if not has_dice:
         check_dense(task, "planning from a log")
-    run = Run.new(task, None, 0, 0, counts=not has_dice)
+    run = Run(task, None, 0, 0, counts=not has_dice)
     add_log(task, run, log)
     if not run.visits.any():
         raise TooLittleDataError("the log has no steps: log some of each action in each state")

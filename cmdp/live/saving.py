@@ -17,7 +17,7 @@ from cmdp._inputs.labels import plain
 from cmdp._wording import describe
 from cmdp.budgets import Limit
 from cmdp.experiments.driver import Driver
-from cmdp.learners.protocol import Episode, Learner
+from cmdp.learners import Episode, Learner
 from cmdp.model import Task
 
 FORMAT = 2

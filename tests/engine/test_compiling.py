@@ -66,6 +66,6 @@ def test_it_runs_where_no_cache_can_be_written(tmp_path):
 
 
 def test_two_versions_of_numba_share_no_file(tmp_path):
-    program = "import numba; numba.__version__ = '{}'; from cmdp._engine.stepping import record;"
+    program = "import numba; numba.__version__ = '{}'; from cmdp.experiments.driver import record;"
     program += "print(record.py_func.__qualname__)"  # which names the function's cache files
     assert run(program.format("0.61.2"), tmp_path) != run(program.format("0.62.0"), tmp_path)

@@ -7,8 +7,7 @@ import pytest
 from scipy.optimize import brentq
 
 import cmdp
-from cmdp.learners.actor_critic import SCHEDULES
-from cmdp.learners.actor_steps import LADDER, project, rung
+from cmdp.learners.actor_critic import LADDER, SCHEDULES, project, rung
 
 
 def nearest_law(point):
@@ -23,7 +22,7 @@ def test_the_default_steps_meet_the_conditions_of_stochastic_approximation():
 
 
 def test_a_step_size_is_held_until_its_count_has_grown_by_a_hundredth():
-    counts = np.r_[1:3000, LADDER[:-2], LADDER[1:-2] - 1]
+    counts = np.r_[1:3000, LADDER[:-1], LADDER[200:-1] - 1].astype(int)
     rungs = np.array([rung(n) for n in counts])
     assert (LADDER[rungs] <= counts).all() and (counts < LADDER[rungs + 1]).all()
     assert (counts <= 1.01 * LADDER[rungs]).all()

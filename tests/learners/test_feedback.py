@@ -12,7 +12,7 @@ TASK = cmdp.Task.unknown(1, 1, [0.5, np.inf], cost_range=None)
 
 def obedient(horizon, steps, bias=0.0, noise=0.0, margin=0.5):
     """The time, the debt and the steering before each episode, and the final debt."""
-    run = Run.new(TASK, horizon, 0, 0, counts=False)
+    run = Run(TASK, horizon, 0, 0, counts=False)
     rng = np.random.default_rng(0)
     history = []
     while run.t < steps:

@@ -54,7 +54,7 @@ def test_gibbs_draws_the_posterior_that_a_grid_gives():
         return 0, draw("p", 0.5) + draw("p", 0.5) + draw("q", 0.5)
 
     model = cmdp.CMDP.from_simulator(step, 0, [0])
-    run = Run.new(model, None, 0, 0, counts=False)
+    run = Run(model, None, 0, 0, counts=False)
     run.outcomes[:] = seen = np.array([1.0, 3, 12, 2])
     p, q = np.meshgrid(*[(np.arange(400) + 0.5) / 400] * 2)
     twice = np.array([(1 - p) ** 2, 2 * p * (1 - p), p**2, 0 * p])
@@ -74,7 +74,7 @@ def test_a_die_that_has_been_rolled_without_effect_keeps_its_prior():
         return int(draw("coin", 0.5)), -1000 * draw("claim", 0.001) * (1 - insured) - 2 * insured
 
     model = cmdp.CMDP.from_simulator(step, 0, [0, 1])
-    run = Run.new(model, None, 0, 0, counts=False)
+    run = Run(model, None, 0, 0, counts=False)
     run.outcomes[model.structure.pairs % 2 == 1] = 1e5
     draws = Dice(model, run).gibbs(model.structure.even_odds, 1000, 1, run.rng)
     assert draws.std(axis=0) == pytest.approx([0, 0, 12**-0.5, 12**-0.5], abs=0.02)
