@@ -5,8 +5,7 @@ only_build_toc_files: true
 exclude_patterns: [".*", "**/.*", _build, benchmarks, cmdp, notebooks, tests]
 
 execute:
-  execute_notebooks: force
-  timeout: 900
+  execute_notebooks: force  # book/_ext/site_setup.py runs them side by side
   stderr_output: remove  # book/_ext/kernel_start.py sends it to the terminal
 
 parse:
@@ -47,7 +46,6 @@ sphinx:
     napoleon_attr_annotations: false
     bibtex_reference_style: author_year
     bibtex_default_style: plain
-    nb_execution_show_tb: true
     nb_render_markdown_format: myst
     nb_code_prompt_show: "Show the code"
     nb_code_prompt_hide: "Hide the code"

@@ -2,20 +2,27 @@
 
 import os
 import shutil
+import time
 from pathlib import Path
 from typing import Any
 from zipfile import ZIP_DEFLATED, ZipFile
 
+import nbformat
 from docutils import nodes
 from hatchling.builders.wheel import WheelBuilder
+from joblib import Parallel, cpu_count, delayed
+from nbclient.exceptions import CellExecutionError
 from sphinx.application import Sphinx
 from sphinx.config import Config
+from sphinx.environment import BuildEnvironment
+from sphinx.util.logging import getLogger
 
-from chapter_settings import KERNEL_START
+from chapter_settings import KERNEL_START, execute
 from reader_copies import printed, write_copies
 
 NOTEBOOKS = "_sources/book"
 ARCHIVE = "cmdp-notebooks.zip"
+MOST_KERNELS = 4  # more would all compile the same functions, and then wait for the longest chapter
 
 PREFACE = """\
 > **To run this chapter** of *{title}* you need its package, `cmdp`. If `import cmdp` fails, \
@@ -30,9 +37,38 @@ their notebooks are in this folder; the site offers them all as `{archive}`.\
 
 
 def choose_outputs(app: Sphinx, config: Config) -> None:
-    """`make quick` asks for the stored outputs in place of a rerun."""
+    """`make quick` asks for the stored outputs. MyST-NB would rerun one chapter at a time."""
     if os.environ.get("BOOK_STORED_OUTPUTS"):
         config.nb_execution_mode = "off"
+    elif config.nb_execution_mode == "force":
+        config.nb_execution_mode = "off"
+        app.connect("env-before-read-docs", run_chapters)
+
+
+def run_chapters(app: Sphinx, env: BuildEnvironment, pages: list[str]) -> None:
+    """Run the chapters side by side, and have Sphinx read the results in place of their files."""
+    paths = {page: Path(env.doc2path(page)) for page in pages}
+    # The longest ones come late in the alphabet, and must not be the last to start.
+    chapters = sorted((page for page in pages if paths[page].suffix == ".ipynb"), reverse=True)
+    kernels = Parallel(min(cpu_count(), MOST_KERNELS), "threading", batch_size=1)
+    results = kernels(delayed(run_chapter)(paths[page]) for page in chapters)
+    texts = dict(zip(chapters, results, strict=True))
+
+    def use_result(app: Sphinx, page: str, source: list[str]) -> None:
+        source[0] = texts.get(page, source[0])
+
+    app.connect("source-read", use_result)
+
+
+def run_chapter(path: Path) -> str:
+    """The notebook with new outputs. A failed cell gives a warning, which fails the build."""
+    notebook, began, log = nbformat.read(path, as_version=4), time.monotonic(), getLogger(__name__)
+    try:
+        execute(notebook, path.parent, OPENBLAS_NUM_THREADS="1")
+        log.info(f"{path}: Executed notebook in {time.monotonic() - began:.0f} seconds")
+    except CellExecutionError as error:
+        log.warning(f"{path}: Executing notebook failed: {error}")
+    return nbformat.writes(notebook)
 
 
 def link_repository(app: Sphinx, config: Config) -> None:

@@ -48,9 +48,9 @@ def write_page(book, *sources, name="page"):
     return path
 
 
-def make(book, target):
+def make(book, *arguments):
     # Under pytest, a kernel would not listen to compiled code and other processes.
-    command = ["env", "-u", "PYTEST_CURRENT_TEST", "make", target, f"VENV={sys.prefix}"]
+    command = ["env", "-u", "PYTEST_CURRENT_TEST", "make", *arguments, f"VENV={sys.prefix}"]
     ran = subprocess.run(command, cwd=book, capture_output=True, text=True)
     return ran.returncode, ran.stdout + ran.stderr
 
@@ -89,6 +89,14 @@ def test_what_is_printed_in_pieces_is_shown_once_and_without_the_working(book):
     copy = nbformat.read(book / "_build/html/_sources/book/page.ipynb", 4)
     in_copy = [out.text for out in copy.cells[-1].outputs]
     assert outputs_on_site(book) == in_copy == ["a row\n\nanother\nq = 2"]
+
+
+def test_a_pdf_is_typeset_in_a_folder_with_spaces(book, program):
+    program("latexmk")
+    write_page(book)
+    failed, log = make(book, "pdf", "OUT=a folder")
+    assert not failed, log
+    assert (book / "a folder/_build/html/cmdp-book.pdf").read_bytes().startswith(b"%PDF")
 
 
 def test_an_error_or_a_warning_of_ours_fails_the_build_and_is_printed(book):

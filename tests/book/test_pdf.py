@@ -23,9 +23,10 @@ def passages(element):
 
 def test_the_pdf_has_all_that_the_site_has(built, program, tmp_path):
     program("latexmk")
-    site = shutil.copytree(built, tmp_path / "a folder" / "_build" / "html")
-    (site / PDF).unlink(missing_ok=True)
-    typeset(tmp_path / "a folder")  # it stops at a broken reference or a missing character
+    site = built
+    if not (site / PDF).exists():  # as it does after `make pdf`
+        site = shutil.copytree(built, tmp_path / "_build" / "html")
+        typeset(tmp_path)  # it stops at a broken reference or a missing character
 
     # Leave out each page's header and footer, so that a sentence runs on over a page's end.
     crop = ["-x", "0", "-y", "62", "-W", "595", "-H", "718"]
