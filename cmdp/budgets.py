@@ -111,7 +111,7 @@ class Limits:
                 self.weights[i, per] -= self.bounds[i]
                 self.bounds[i] = 0
         self.bounds.flags.writeable = False
-        self.plain = np.array_equal(self.weights, np.eye(len(each)))
+        self.plain = not self.ratios and -1 not in signs.tolist()
         ends = list(self.ratios)
         for _ in each:
             ends = [self.ratios[i] for i in ends if i in self.ratios]

@@ -206,14 +206,21 @@ class Task:
         """Read the reward and the costs, and hold them with the other ``fields``."""
         if rewards is None:
             raise ValueError(f"rewards is missing: give a table of shape (S, A) = {pairs.shape}")
-        reward = tables.read_table("rewards", rewards, pairs)
-        costs, limits = tables.read_costs(costs, budgets, pairs)
-        given = {"rewards": reward}
-        given |= {f"costs[{name!r}]": cost for name, cost in zip(limits.names, costs, strict=True)}
-        paid = [tables.average(*x, pairs, allowed, fields.get("kernel")) for x in given.items()]
+        costs, limits = tables.split_costs(costs, budgets, pairs)
+        read, paid = [], []
+        for name, given in {"rewards": rewards, **costs}.items():
+            read.append(tables.read_table(name, given, pairs))
+            paid.append(tables.average(name, read[-1], pairs, allowed, fields.get("kernel")))
         means, extremes = map(np.array, zip(*paid, strict=True))
-        fields |= {"_tables": [reward, *costs], "_means": means, "_extremes": extremes}
-        self._hold(**pairs._asdict(), allowed=allowed, limits=limits, **fields)
+        self._hold(
+            **pairs._asdict(),
+            allowed=allowed,
+            limits=limits,
+            **fields,
+            _tables=read,
+            _means=means,
+            _extremes=extremes,
+        )
 
     def _hold(self, **fields: Any) -> Self:
         vars(self).update({name: _frozen(value) for name, value in fields.items()})
@@ -411,8 +418,6 @@ class CMDP(Task):
             "states": None if self.states == range(self.n_states) else self.states,
             "actions": None if self.actions == range(self.n_actions) else self.actions,
         }
-        if unknown := changes.keys() - arguments.keys():
-            raise TypeError(f"replace takes {', '.join(arguments)}; got {', '.join(unknown)}")
         budgets: Any = changes.get("budgets")
         if has_keys(budgets):
             renamed = (
@@ -428,8 +433,17 @@ class CMDP(Task):
             return model._with(_structure=self._structure, chances=self.chances)
         return model
 
-    def _check_play(self, policy: Floats, occupancy: Floats, discount: float | None) -> None:
-        """A model that leaves out part of a system refuses here a plan that would feel it."""
+    # A model that leaves out part of a system, such as a time limit, overrides these three.
+
+    def _check_play(self, policy: Floats, occupancy: Any, discount: float | None) -> None:
+        """Refuse a policy that would feel what is left out."""
+
+    def _check_budgets(self, each: Any, discount: float | None, per: Any) -> None:
+        """Refuse budgets whose plans would feel it."""
+
+    def _playable(self, plan: Any) -> Any:
+        """An optimal plan that would not feel it, given any optimal plan."""
+        return plan
 
     def __repr__(self) -> str:
         start = self.states[self.start]

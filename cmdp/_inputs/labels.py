@@ -62,6 +62,12 @@ class Pairs(NamedTuple):
         s, a = divmod(row, len(self.actions))
         return f"state {self.states[s]!r}, action {self.actions[a]!r}"
 
+    def places(self, name: str, keys: Any) -> list[Ints]:
+        """The rows ``s*A + a`` of a column of states and one of actions, and any next states."""
+        sources, moves, *targets = keys
+        s, *successors = (positions(name, "state", self.states, x) for x in (sources, *targets))
+        return [s * len(self.actions) + positions(name, "action", self.actions, moves), *successors]
+
 
 def plain(label: Any) -> Any:
     """``label`` in Python's own types, with tuples for lists and arrays."""

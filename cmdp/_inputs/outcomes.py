@@ -1,6 +1,7 @@
 """Dictionaries, ``P`` tables, pandas objects and tables with named columns, as one list."""
 
 from collections.abc import Iterator, Mapping
+from itertools import combinations
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,7 +14,6 @@ from cmdp._inputs.labels import (
     items,
     labels_met,
     plain,
-    positions,
     read_labels,
     refuse_repeats,
     spelling,
@@ -50,11 +50,9 @@ def from_columns(columns: Any, states: Any, actions: Any) -> Outcomes:
     """From the columns state, action, next state and probability, and any payoffs after them."""
     sources, moves, targets, *values = columns
     pairs = Pairs(_labels("state", states, sources, targets), _labels("action", actions, moves))
-    s = positions("transitions", "state", pairs.states, sources)
-    a = positions("transitions", "action", pairs.actions, moves)
-    successors = positions("transitions", "state", pairs.states, targets)
+    rows, successors = pairs.places("transitions", (sources, moves, targets))
     chances, *payoffs = numbers("the probabilities, rewards and costs", values)
-    return Outcomes(pairs, s * len(pairs.actions) + a, successors, chances, payoffs)
+    return Outcomes(pairs, rows, successors, chances, payoffs)
 
 
 def _labels(kind: str, given: Any, keys: Any, more: Any = ()) -> Labels:
@@ -133,16 +131,17 @@ def from_table(table: Any, costs: Labels, states: Any, actions: Any) -> tuple[Ou
         and np.asarray(column).dtype.kind in "biuf"
         and np.isfinite(column).all()
     ]
-    cells = [list(map(_cell, columns.cells(name))) for name in names]
+    cells = list(map(columns.cells, names))
+    cells[: len(KEYS)] = (list(map(_label, column)) for column in cells[: len(KEYS)])
     if not cells[0]:
         raise ValueError("the table must have at least one row")
     return from_columns(cells, states, actions), names[len(COLUMNS) :]
 
 
-def _cell(value: Any) -> Any:
-    if isinstance(value, str):
-        return value.strip()
-    return np.nan if value is None else value
+def _label(cell: Any) -> Any:
+    if isinstance(cell, str):
+        return cell.strip()
+    return np.nan if cell is None else cell
 
 
 def from_keys(table: Any, states: Any, actions: Any) -> Outcomes:
@@ -206,13 +205,22 @@ def flatten(name: str, value: Any, states: Labels | None = None) -> list[Any]:
     *keys, cells = zip(*rows, strict=True)
     levels = level_names(value)
     if len(levels) == len(keys) <= len(KEYS):
-        named = {key: levels.index(key) for key in KEYS if levels.count(key) == 1}
-        others = [level for level in range(len(keys)) if level not in named.values()]
-        order = [
-            named[key] if key in named else others.pop(0) for key in KEYS if key in named or others
-        ]
-        keys = [keys[level] for level in order]
+        keys = _by_level_names(name, keys, levels)
     return [*keys, numbers(name, cells)]
+
+
+def _by_level_names(name: str, keys: list[Any], levels: list[Any]) -> list[Any]:
+    """The columns of keys in the order of ``KEYS``. Those under other names fill the gaps."""
+    columns = list(zip(levels, keys, strict=True))
+    unknown = [set(column) for level, column in columns if level not in (None, *KEYS)]
+    if any(one & other for one, other in combinations(unknown, 2)):
+        raise ValueError(
+            f"{name} has the levels {levels}, and their labels don't show which is which: name "
+            "them 'state', 'action' and 'next_state' as they apply, with rename_axis"
+        )
+    named = {level: column for level, column in columns if levels.count(level) == 1}
+    others = [column for level, column in columns if level not in named.keys() & KEYS]
+    return [named.get(key) or others.pop(0) for key in KEYS if key in named or others]
 
 
 def level_names(value: Any) -> list[Any]:

@@ -60,7 +60,7 @@ def read_table(name: str, value: Any, pairs: Pairs) -> Table:
 
 
 def _from_keys(name: str, value: Any, pairs: Pairs) -> Table:
-    """From values under a state, an action, both, or both and the next state."""
+    """From values under a state, an action, both, or both and the next state. A gap is NaN."""
     (S, A), (states, actions) = pairs.shape, pairs
     is_column = is_pandas(value) and value.shape[1:] == (1,)
     if is_column and spelling(value.columns[0]) not in map(spelling, actions):
@@ -80,12 +80,11 @@ def _from_keys(name: str, value: Any, pairs: Pairs) -> Table:
         vector = np.array(in_order(name, given, "state", states))
         by_state = is_column or "state" in levels or set(states) != set(actions)
         return vector[:, None] if by_state else vector
-    s, a = positions(name, "state", states, keys[0]), positions(name, "action", actions, keys[1])
-    if len(keys) == 3:
-        successors = positions(name, "state", states, keys[2])
-        return sparse.csr_array((values, (s * A + a, successors)), shape=(S * A, S))
+    rows, *successors = pairs.places(name, keys)
+    if successors:
+        return sparse.csr_array((values, (rows, *successors)), (S * A, S))
     table = np.full((S, A), np.nan)
-    table[s, a] = values
+    table.flat[rows] = values
     return table
 
 
@@ -98,7 +97,7 @@ class Paid(NamedTuple):
 
 def ends(values: Floats) -> Floats:
     """The least and the greatest along the last axis."""
-    return np.stack([values.min(axis=-1), values.max(axis=-1)], axis=-1)
+    return np.array([values.min(axis=-1), values.max(axis=-1)]).T.copy()
 
 
 def _paid(values: Floats, rows: Ints, chances: Floats, pairs: Pairs) -> Paid:
@@ -181,25 +180,23 @@ def _flags(allowed: Mapping[Any, Any], n_actions: int) -> Mapping[Any, Any]:
     return {state: dict.fromkeys(row, True) for state, row in allowed.items()}
 
 
-def read_costs(costs: Any, budgets: Any, pairs: Pairs) -> tuple[list[Table], Limits]:
-    """A table for each cost, and the limits on them. There are as many costs as budgets."""
+def split_costs(costs: Any, budgets: Any, pairs: Pairs) -> tuple[dict[str, Any], Limits]:
+    """Each cost's table as it was given, under its name in messages; and the limits on them."""
     limits = read_limits(budgets)
     if _is_by_name(costs, budgets, limits.names, pairs):
         limits = read_limits(budgets, tuple(costs.keys()))
-        given = [costs[name] for name in limits.names]
+        costs = [costs[name] for name in limits.names]
     elif costs is None:
-        given = []
-    elif len(limits.names) == 1 and not _lists_one_table(costs, budgets, len(pairs.actions)):
-        given = [costs]
-    else:
-        given = list(costs) if np.iterable(costs) and not has_keys(costs) else [costs]
-    if len(given) != len(limits.names):
+        costs = []
+    elif not np.iterable(costs) or has_keys(costs) or _is_one_table(costs, budgets, limits, pairs):
+        costs = [costs]
+    costs = list(costs)
+    if len(costs) != len(limits.names):
         raise ValueError(
             f"the budgets are {limits}: give one table of costs for each, as a list, a dictionary "
             f"by name or (M, S, A), with (S, A) = {pairs.shape}. A budget of inf is no limit"
         )
-    named = zip(limits.names, given, strict=True)
-    return [read_table(f"costs[{name!r}]", cost, pairs) for name, cost in named], limits
+    return dict(zip(map("costs[{!r}]".format, limits.names), costs, strict=True)), limits
 
 
 def _is_by_name(costs: Any, budgets: Any, names: Labels, pairs: Pairs) -> bool:
@@ -213,14 +210,13 @@ def _is_by_name(costs: Any, budgets: Any, names: Labels, pairs: Pairs) -> bool:
     return named and not keys & {*pairs.states, *pairs.actions}
 
 
-def _lists_one_table(costs: Any, budgets: Any, n_actions: int) -> bool:
-    """Whether ``costs`` has one table in it. Beside a bare budget, (1, A) is the table itself."""
-    is_list = isinstance(costs, list | tuple | np.ndarray) and np.iterable(costs)
-    if not is_list or len(costs) != 1:
-        return False
+def _is_one_table(costs: Any, budgets: Any, limits: Limits, pairs: Pairs) -> bool:
+    """Whether ``costs`` is a table, and no list of them. Beside a bare budget, (1, A) is one."""
+    if not isinstance(costs, list | tuple | np.ndarray) or len(costs) != 1:
+        return len(limits.names) == 1
     [first] = costs
-    is_row = type(first) is type(costs) and len(first) == n_actions and np.isscalar(first[0])
-    return np.iterable(first) and not (is_row and not np.iterable(budgets))
+    is_row = type(first) is type(costs) and len(first) == pairs.shape[1] and np.isscalar(first[0])
+    return not np.iterable(first) or (is_row and not np.iterable(budgets))
 
 
 def read_ranges(reward_range: Any, cost_range: Any, limits: Limits) -> Floats:

@@ -1,5 +1,6 @@
 """Transitions and starts in every accepted form, brought to a sparse kernel and a distribution."""
 
+import math
 import warnings
 from typing import Any
 
@@ -7,7 +8,16 @@ import numpy as np
 from scipy import sparse
 
 from cmdp._arrays import Floats, Mask
-from cmdp._inputs.labels import Labels, Numbering, Pairs, has_keys, is_keyed, positions, read_labels
+from cmdp._inputs.labels import (
+    Labels,
+    Pairs,
+    has_keys,
+    is_keyed,
+    listed,
+    plain,
+    positions,
+    read_labels,
+)
 from cmdp._inputs.outcomes import NO_ROW, Outcomes, from_keys, lists_outcomes
 from cmdp._inputs.scalars import numbers
 
@@ -42,8 +52,11 @@ def read_transitions(given: Any, states: Any, actions: Any) -> tuple[Any, Pairs,
             "(A, S, S), pass np.transpose(P, (1, 0, 2)). If sparse, expected (S*A, S), with row "
             "s*A + a: where a state lacks an action, add empty rows and give `allowed`"
         )
-    matrix = sparse.csr_array(matrix.reshape(-1, shape[-1]))
-    rows, S = matrix.shape
+    rows, S = math.prod(shape[:-1]), shape[-1]
+    if not sparse.issparse(matrix):  # SciPy's own conversion takes three times as long
+        cells = np.flatnonzero(matrix != 0)
+        first = cells.searchsorted(S * np.arange(rows + 1))
+        matrix = sparse.csr_array((matrix.take(cells), cells % S, first), (rows, S))
     pairs = Pairs(read_labels("states", states, S), read_labels("actions", actions, rows // S))
     return matrix, pairs, None
 
@@ -91,26 +104,28 @@ def as_kernel(rows: sparse.csr_array, pairs: Pairs, allowed: Mask) -> sparse.csr
     """Check and renormalise the allowed rows, and empty the others, all in place."""
     offered = allowed.ravel()
     rows.sum_duplicates()
-    rows.data[np.repeat(~offered, np.diff(rows.indptr))] = 0
-    for k in np.flatnonzero(~np.isfinite(rows.data) | (rows.data < -ROUNDED_ZERO)):
+    sizes, chances = np.diff(rows.indptr), rows.data
+    chances[(~offered).repeat(sizes)] = 0
+    for k in np.flatnonzero(~np.isfinite(chances) | (chances < -ROUNDED_ZERO)):
         raise ValueError(
-            f"transitions at {pairs.place(rows.tocoo().row[k])} hold {rows.data[k]} for next state "
+            f"transitions at {pairs.place(rows.tocoo().row[k])} hold {chances[k]} for next state "
             f"{pairs.states[rows.indices[k]]!r}: a probability is finite and not negative"
-            + (RATES if rows.data[k] < 0 else "")
+            + (RATES if chances[k] < 0 else "")
         )
-    rows.data.clip(min=0, out=rows.data)
+    chances[chances < 0] = 0
+    sums = rows @ np.ones(rows.shape[1]) + ~offered
+    worst = abs(sums - 1).argmax()
+    if abs(sums[worst] - 1) > FLOAT32_GAP:
+        for row in np.flatnonzero(offered & ~sums_to_one(rows)):
+            remedy = "make each row sum to 1"
+            if not sums[row]:
+                remedy = f"mark a missing action in `allowed`, and {NO_ROW}"
+            elif np.allclose(rows.sum(axis=0), allowed.shape[1], LARGEST_GAP):
+                remedy += ". The columns do, so transpose: a row is the state that is left"
+            raise ValueError(f"transitions at {pairs.place(row)} sum to {sums[row]:.6g}: {remedy}")
+        warn_of_gap(f"transitions at {pairs.place(worst)}", sums[worst], depth=2)
+    chances /= sums.repeat(sizes)
     rows.eliminate_zeros()
-    sums = np.where(offered, rows @ np.ones(rows.shape[1]), 1)
-    for row in np.flatnonzero(offered & ~sums_to_one(rows)):
-        remedy = "make each row sum to 1"
-        if not sums[row]:
-            remedy = f"mark a missing action in `allowed`, and {NO_ROW}"
-        elif np.allclose(rows.sum(axis=0), allowed.shape[1], LARGEST_GAP):
-            remedy += ". The columns do, so transpose the table: a row is the state that is left"
-        raise ValueError(f"transitions at {pairs.place(row)} sum to {sums[row]:.6g}: {remedy}")
-    worst = np.abs(sums - 1).argmax()
-    warn_of_gap(f"transitions at {pairs.place(worst)}", sums[worst], depth=2)
-    rows.data /= np.repeat(sums, np.diff(rows.indptr))
     rows.indices, rows.indptr = sparse.safely_cast_index_arrays(rows, np.int32)
     for part in (rows.data, rows.indices, rows.indptr):
         part.flags.writeable = False
@@ -120,18 +135,19 @@ def as_kernel(rows: sparse.csr_array, pairs: Pairs, allowed: Mask) -> sparse.csr
 def read_start(start: Any, states: Labels) -> Floats:
     """(S,): the first state's distribution, from a state, ``{state: probability}`` or (S,)."""
     law = np.zeros(len(states))
-    if start is None:
-        law[0] = 1
-    elif has_keys(start):
+    if has_keys(start):
         places = positions("start", "state", states, start.keys())
         np.add.at(law, places, numbers("start", [chance for _, chance in start.items()]))
     elif isinstance(start, np.ndarray) and start.dtype.kind == "f" and start.shape == law.shape:
         law += start
+    elif start is None or plain(start) in states:
+        law[0 if start is None else states.index(plain(start))] = 1
+        return law
     else:
-        try:
-            law[Numbering("state", states)(start)] = 1
-        except ValueError as error:
-            raise ValueError(f"start must be a state or {{state: chance}}, and {error}") from None
+        raise ValueError(
+            f"start must be a state or {{state: chance}}, and there is no state {start!r:.200}: "
+            f"the states are {listed(states)}"
+        )
     if not (law.min() >= 0 and sums_to_one(law[None])):
         raise ValueError(f"start must give probabilities that sum to 1; got {start!r:.200}")
     warn_of_gap("the probabilities in start", law.sum(), depth=2)

@@ -1,20 +1,23 @@
 """Models from Gymnasium's transition tables, and Gymnasium environments from models."""
 
-from typing import Any
+import dataclasses
+from itertools import starmap
+from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from cmdp._arrays import Floats, Mask
-from cmdp._inputs.labels import Pairs
 from cmdp._inputs.outcomes import Outcomes, from_p_table
 from cmdp._inputs.scalars import between
-from cmdp._inputs.tables import read_costs, read_table
+from cmdp._inputs.tables import read_table, split_costs
+from cmdp.chains import evaluate
 from cmdp.model import CMDP
-from cmdp.planning import solve
+from cmdp.planning import Plan, solve
 
-TIE_BREAK = 1e-4  # of the rewards' span: well above solve's tolerance, and small beside a reward
+RELUCTANCE = 1e-4  # of the rewards' span: well above solve's tolerance, and small beside a reward
+HASTE = 1e-7  # of the rewards collected: it decides a tie, and stays within solve's promise
 NEGLIGIBLE = 1e-3  # the share of an average that a time limit may change, and still be left out
 LONGEST_CHECKED = 100_000  # steps; following a longer episode would take seconds
 MAX_CLOCKED_STATES = 1_000_000  # more would take minutes to plan for
@@ -37,6 +40,7 @@ class Episodes:
         occupied: (S,) the states in which a step is ever taken.
         last: (S,) the states in which an episode can end.
         states: The model's states.
+        endings: ``ends`` as a table on those.
     """
 
     def __init__(self, listed: Outcomes, done: Mask, start: Any, clock: Any, restart: bool) -> None:
@@ -62,8 +66,9 @@ class Episodes:
             self.states = [(state, t) for t in range(clock) for state in self.states]
         if not restart:
             self.states = [*self.states, "end"]
+        self.endings = self.spread(self.ends.reshape(S, A))
 
-    def model(self) -> CMDP:
+    def model(self, costs: Any, budgets: Any) -> CMDP:
         """The endless model, with the table's rewards."""
         going, ends, table = self.going, self.ends, self.table
         initial = np.pad(table.initial, (0, len(self.states) - table.n_states))
@@ -74,36 +79,35 @@ class Episodes:
         if self.restart:
             kernel = going + ended @ sparse.csr_array(initial[None])
         else:
-            stay = sparse.csr_array(np.ones((table.n_actions, 1)))
-            kernel = sparse.block_array([[going, ended], [None, stay]])
+            kernel = sparse.block_array([[going, ended], [None, np.ones((table.n_actions, 1))]])
         rewards, allowed = self.spread(table.rewards), self.spread(table.allowed, at_end=True)
-        return CMDP(
-            kernel, rewards, None, None, initial, allowed, states=self.states, actions=table.actions
-        )
+        tables = kernel, rewards, *self.costs(costs, budgets), initial, allowed
+        return CMDP(*tables, states=self.states, actions=table.actions)
 
     def spread(self, table: Floats, at_end: float = 0.0) -> Floats:
         """An (S, A) table on the model's states."""
         table = np.tile(table, (self.clock or 1, 1))
         return table if self.restart else np.pad(table, [(0, 1), (0, 0)], constant_values=at_end)
 
-    def labels_of(self, given: Any) -> Pairs:
-        """What tables refer to: the environment's own states, unless only the model's fit."""
-        whole = Pairs(self.states, self.pairs.actions)
-        return whole if getattr(given, "shape", ())[-2:] == whole.shape else self.pairs
+    def costs(self, given: Any, budgets: Any) -> tuple[list[Floats], Any]:
+        """The model's table for each cost, and the budgets by name."""
+        named, limits = split_costs(given, budgets, self.pairs)
+        return list(starmap(self.charged, named.items())), limits.by_name
 
     def charged(self, name: str, given: Any) -> Floats:
-        """The model's table for one reward or cost.
+        """The model's table for a reward or cost that is given on the environment's own states.
 
         No step starts in a terminal state. So a value for each state is paid on arrival if a
         terminal state has one.
         """
-        if self.labels_of(given).shape != self.pairs.shape:
-            return given
+        S, A = self.pairs.shape
+        if getattr(given, "shape", None) == (len(self.states), A) != (S, A):
+            return given  # it is one of the model's tables already
         table, terminal = read_table(name, given, self.pairs), self.last & ~self.occupied
         if sparse.issparse(table) or table.ndim == 3:
             means = self.table.mean(name, table)
         elif (table == table[:, :1]).all() and np.ptp(table) > 0 and table[self.last].any():
-            means = (self.table.kernel @ table[:, 0]).reshape(table.shape)
+            means = (self.table.kernel @ table[:, 0]).reshape(S, A)
         else:
             self._refuse_lost_rows(name, table, terminal)
             return self.spread(table)
@@ -127,6 +131,10 @@ class EpisodicModel(CMDP):
     _episodes: Episodes
     _left_out: Any  # a time limit that the user has not said what to do with, or inf
 
+    @classmethod
+    def _of(cls, model: CMDP, episodes: Episodes, left_out: float) -> Self:
+        return cls.__new__(cls)._hold(**vars(model), _episodes=episodes, _left_out=left_out)
+
     def replace(self, **changes: Any) -> CMDP:
         if "transitions" in changes:
             return super().replace(**changes)
@@ -134,14 +142,35 @@ class EpisodicModel(CMDP):
         if "rewards" in changes:
             changes["rewards"] = episodes.charged("rewards", changes["rewards"])
         if "costs" in changes:
-            costs, budgets = changes["costs"], changes.get("budgets", self.limits)
-            tables, limits = read_costs(costs, budgets, episodes.labels_of(costs))
-            changes["budgets"] = limits.by_name
-            changes["costs"] = [episodes.charged("costs", table) for table in tables]
-        return _episodic(super().replace(**changes), episodes, self._left_out)
+            given = changes["costs"], changes.get("budgets", self.limits)
+            changes["costs"], changes["budgets"] = episodes.costs(*given)
+        return self._of(super().replace(**changes), episodes, self._left_out)
 
-    def _check_play(self, policy: Floats, occupancy: Floats, discount: float | None) -> None:
-        """Refuse a plan that gets something else when its episodes are cut off."""
+    def _paid_to_end(self, amount: float) -> CMDP:
+        """The same with ``amount`` more for each terminal step, and no regard to a time limit."""
+        means = self.stated.signals.copy()
+        means[0] += amount * self._episodes.endings
+        return self._with(_means=means, _left_out=np.inf)
+
+    def _playable(self, plan: Plan) -> Plan:
+        """If ``plan`` feels the time limit, the equally good one that ends the most episodes."""
+        if self._left_out < LONGEST_CHECKED:
+            try:
+                evaluate(self, plan.policy, plan.discount, per=plan.per)
+            except ValueError:
+                hasty = self._paid_to_end(HASTE * np.vdot(abs(self.rewards), plan.occupancy))
+                plan = solve(hasty, plan.discount, per=plan.per)
+                earned = evaluate(self, plan.policy, plan.discount, per=plan.per)
+                return dataclasses.replace(plan, reward=earned.reward, model=self)
+        return plan
+
+    def _check_budgets(self, each: Any, discount: float | None, per: Any) -> None:
+        if self._left_out < LONGEST_CHECKED:
+            for budgets in each:
+                solve(self.with_budgets(budgets), discount, per=per)
+
+    def _check_play(self, policy: Floats, occupancy: Any, discount: float | None) -> None:
+        """Refuse a policy that gets something else when its episodes are cut off."""
         episodes, limit, S = self._episodes, self._left_out, self._episodes.table.n_states
         if limit >= LONGEST_CHECKED:
             return
@@ -163,15 +192,9 @@ class EpisodicModel(CMDP):
         if felt:
             raise ValueError(
                 f"a TimeLimit cuts episodes off after {limit} steps, which the table P does not "
-                "show, and that changes what the best plan gets. Give from_gymnasium "
-                "time_limit=True to count the steps in the state, or time_limit=False to plan as "
-                "if there were none"
+                "show, and that changes what the policy gets. Give from_gymnasium time_limit=True "
+                "to count the steps in the state, or time_limit=False to leave it out"
             )
-
-
-def _episodic(model: CMDP, episodes: Episodes, left_out: float) -> CMDP:
-    made = EpisodicModel.__new__(EpisodicModel)
-    return made._hold(**vars(model), _episodes=episodes, _left_out=left_out)
 
 
 def from_gymnasium(
@@ -199,8 +222,8 @@ def from_gymnasium(
         end_reward: Added to the reward of each terminal step. It must be given if steps lose
             reward and ending an episode gains nothing, as the best plan would then never end one.
         time_limit: If true, states are (state, steps so far), and a ``TimeLimit`` ends episodes.
-            If false, it is left out. By default it is left out too, but ``solve`` refuses a plan
-            that it would change by over 0.1%.
+            If false, it is left out. By default it is left out too, but a policy is refused if
+            the limit would change what it gets by over 0.1%.
 
     Example:
         >>> import gymnasium
@@ -231,25 +254,23 @@ def from_gymnasium(
     listed = listed._replace(payoffs=[rewards])
     clock = limit if time_limit and limit < np.inf else None
     episodes = Episodes(listed, done > 0, core.initial_state_distrib, clock, restart)
-    model = episodes.model()
-    if restart and end_reward is None and _rather_never_ends(model, episodes):
+    model = EpisodicModel._of(episodes.model(costs, budgets), episodes, np.inf if clock else limit)
+    if restart and end_reward is None and _rather_never_ends(model):
         raise ValueError(
             "steps lose reward here and ending an episode earns nothing, so the best reward per "
             "step is had by never ending one. Pass restart=False for the best return of one "
             "episode; or end_reward=..., what an ending is worth, for an endless series of them "
             "(0 keeps the table as it is)"
         )
-    left_out = np.inf if time_limit else limit
-    return _episodic(model, episodes, left_out).replace(costs=costs, budgets=budgets)
+    return model
 
 
-def _rather_never_ends(model: CMDP, episodes: Episodes) -> bool:
+def _rather_never_ends(model: EpisodicModel) -> bool:
     """Whether the best average reward is negative, and a plan that takes no last step earns it."""
-    if not episodes.last.any() or model.rewards.min() >= 0:
+    if not model._episodes.last.any() or model.rewards.min() >= 0:
         return False
-    ends = episodes.spread(episodes.ends.reshape(episodes.pairs.shape))
-    plan = solve(model.replace(rewards=model.rewards - TIE_BREAK * model.spans[0] * ends))
-    return plan.reward < 0 and not (plan.occupancy * ends).any()
+    plan = solve(model.stated._paid_to_end(-RELUCTANCE * model.spans[0]))
+    return plan.reward < 0 and not (plan.occupancy * model._episodes.endings).any()
 
 
 def to_gymnasium(model: CMDP) -> Any:

@@ -8,6 +8,7 @@ from typing import Any
 import gymnasium
 import numpy as np
 from gymnasium import wrappers
+from gymnasium.envs.registration import EnvSpec
 from gymnasium.spaces import Discrete
 
 from cmdp._arrays import Floats
@@ -180,11 +181,8 @@ class ModelEnv(gymnasium.Env):
     def __init__(self, model: CMDP, render_mode: str | None = None) -> None:
         self.model, self.state, self.initial_state_distrib = model, model.start, model.initial
         self.cost_names = None if isinstance(model.cost_names, range) else model.cost_names
-        self.observation_space = gymnasium.spaces.Discrete(model.n_states)
-        self.action_space = gymnasium.spaces.Discrete(model.n_actions)
-        self.spec = gymnasium.envs.registration.EnvSpec(
-            "CMDP-v0", f"{__name__}:ModelEnv", kwargs={"model": model}
-        )
+        self.observation_space, self.action_space = map(Discrete, model.allowed.shape)
+        self.spec = EnvSpec("CMDP-v0", f"{__name__}:ModelEnv", kwargs={"model": model})
         self._action = Numbering("action", range(model.n_actions))
         kernel, dice = model.kernel, model.stated.structure
         if dice is None:

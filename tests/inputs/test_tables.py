@@ -1,6 +1,7 @@
 """A table as a spreadsheet saves it gives the clean model, or an error that names the cause."""
 
 from io import StringIO
+from itertools import permutations
 
 import numpy as np
 import pandas as pd
@@ -117,6 +118,28 @@ def test_index_levels_are_read_by_their_names(order):
     numbered = read(CSV.replace("good", "0").replace("worn", "1"))
     numbered["action"] = (numbered.action == "fix") * 1
     assert cmdp.solve(from_series(numbered, [KEYS[k] for k in order])).reward == approx(BEST)
+
+
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_levels_under_other_names_are_refused_if_they_could_be_confused(order):
+    numbered = read(CSV.replace("good", "0").replace("worn", "1"))
+    numbered["action"] = (numbered.action == "fix") * 1
+    names = {"state": "from", "action": "decision", "next_state": "to"}
+    renamed, keys = numbered.rename(columns=names), [names[KEYS[k]] for k in order]
+    with pytest.raises(ValueError, match=r"levels .*'decision'.* rename_axis"):
+        from_series(renamed, keys)
+    one_left = from_series(
+        numbered.rename(columns={"action": "x"}), [("state", "x", "next_state")[k] for k in order]
+    )
+    assert cmdp.solve(one_left).reward == approx(BEST)
+
+
+def test_levels_under_other_names_will_do_if_their_labels_differ():
+    model, means = from_series(read(CSV)), read(CSV).groupby(KEYS[:2]).reward.mean()
+    renamed = means.rename_axis(["machine", "decision"])
+    assert model.replace(rewards=renamed).rewards == approx(model.replace(rewards=means).rewards)
+    with pytest.raises(ValueError, match="no state 'fix'"):
+        model.replace(rewards=renamed.swaplevel())
 
 
 def test_one_named_level_says_what_a_vector_is():
