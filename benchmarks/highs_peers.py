@@ -31,8 +31,10 @@ class LiftedProgram:
     def __init__(self, task: cmdp.Task) -> None:
         entries = task.allowed.size * task.n_states
         first = 10.0 + np.abs(task.costs).max(initial=0)  # marks, above every true coefficient
-        marks = first + np.arange(2 * entries).reshape(2, -1, task.n_states)
-        lp = lifted_program(*marks, task, np.inf)
+        marks = first + np.arange(2 * entries).reshape(2, *task.allowed.shape, -1)
+        rewards = np.where(task.allowed, task.rewards, -np.inf)
+        costs = task.costs.reshape(task.n_costs, rewards.size)
+        lp = lifted_program(*marks, rewards, costs, task.budgets, np.inf)
         self.matrix = sparse.vstack([lp["A_ub"], lp["A_eq"]], format="csc")
         self.places = np.flatnonzero(np.abs(self.matrix.data) >= first)
         self.sources = np.rint(np.abs(self.matrix.data[self.places]) - first).astype(int)

@@ -27,10 +27,9 @@ from cmdp.optimism.likelihood import likelihood_box
 from cmdp.optimism.plan import OptimisticPlan, solve_optimistic
 from cmdp.optimism.planner import Planner
 from cmdp.planning import InfeasibleError, NeedsMemoryError, Plan, dual_function, solve, sr
-from cmdp.plots.frontier import plot_frontier
-from cmdp.plots.policy import plot_policy
+from cmdp.plots import COLOURS
+from cmdp.plots.plans import plot_frontier, plot_policy
 from cmdp.plots.regret import mean_interval, plot_regret
-from cmdp.plots.style import COLOURS
 from cmdp.posterior.caution import LogPlan
 from cmdp.run import Run
 

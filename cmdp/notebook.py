@@ -4,9 +4,10 @@ import os
 import sys
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from html import escape
 from io import BytesIO
+from types import SimpleNamespace
 
 import matplotlib.pyplot as plt
 from matplotlib.figure import Figure
@@ -22,22 +23,8 @@ _ON_INPUT = (
 )
 
 
-@dataclass
-class _Settings:
-    """The settings that the prose describes, and the chapter's variables as they are now."""
-
-    shipped: Mapping[str, object] = field(default_factory=dict)
-    current: Mapping[str, object] = field(default_factory=dict)
-
-    def changes(self) -> list[str]:
-        return [
-            f"{name} = {self.current.get(name)!r} in place of {value!r}"
-            for name, value in self.shipped.items()
-            if repr(self.current.get(name)) != repr(value)
-        ]
-
-
-_settings = _Settings()
+# The settings that the prose describes, and the chapter's variables as they are now.
+_settings = SimpleNamespace(shipped={}, current={})
 
 
 def shipped(variables: Mapping[str, object], /, **values: object) -> None:
@@ -58,7 +45,11 @@ def check(condition: object, sentence: str, why: str = "") -> None:
     """
     if condition:
         return
-    changes = _settings.changes()
+    changes = [
+        f"{name} = {now!r} in place of {value!r}"
+        for name, value in _settings.shipped.items()
+        if repr(now := _settings.current.get(name)) != repr(value)
+    ]
     if (_settings.shipped and not changes) or os.environ.get("CI"):
         raise AssertionError(f'The text says "{sentence}", but the results do not bear that out.')
     print(f'\nWith your settings, this no longer holds: "{sentence}"')

@@ -153,3 +153,16 @@ def test_any_other_policy_is_a_chart(states):
     figure = plot_policy(plan)
     assert figure.axes[0].images[0].get_array().data == approx(plan.policy) and fits(figure)
     assert figure.axes[0].get_yticklabels()[-1].get_text() == str(states[-1])
+
+
+def test_a_plan_from_a_log_is_drawn():
+    task = cmdp.Task(rewards=[[0, 1]] * 2, costs=[[0, 1]] * 2, budgets=0.25)
+    plan = cmdp.plan_from_log(task, ([0, 0, 1, 1] * 50, [0, 1, 0, 1] * 50, [0, 1, 1, 0] * 50))
+    assert list(plot_policy(plan).axes[0].lines[0].get_ydata()) == list(plan.policy.argmax(axis=1))
+    with pytest.raises(TypeError, match="solve or plan_from_log"):
+        plot_policy(plan.policy)
+
+
+def test_a_state_where_the_plan_spends_no_time_is_pale():
+    plan = cmdp.solve(cmdp.CMDP(np.eye(3)[[[0, 1], [1, 0], [0, 0]]], [[0, 1], [0, 1], [0, 0]]))
+    assert np.isnan(plot_policy(plan).axes[0].lines[1].get_ydata()).tolist() == [False, False, True]

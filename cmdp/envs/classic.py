@@ -1,16 +1,23 @@
-"""Small models with known answers, and random ones."""
+"""The report's two examples, RiverSwim and random models.
 
-import math
+The numbers of the wireless link follow the experiment of Singh, Gupta and Shroff from memory, and
+have not been checked against their paper.
+"""
+
+from collections.abc import Sequence
 
 import numpy as np
 from scipy import sparse
 
-from cmdp._inputs.scalars import whole
+from cmdp._inputs.scalars import numbers, whole
+from cmdp._inputs.transitions import sums_to_one, warn_of_gap
+from cmdp.envs.operations import halfway
 from cmdp.model import CMDP
 from cmdp.planning import solve
 
+ARRIVALS = (0.65, 0.2, 0.1, 0.05)
 MAX_DRAWS = 1000  # how long to search for a random model whose budgets all bind
-LEAST_ROOM = 0.01  # between a cost's thrifty and greedy values, so that a learner has some slack
+LEAST_ROOM = 0.005  # between a budget and the greedy cost, so that a learner has some slack
 
 
 def two_state(a: float = 0.8, budget: float = 0.55) -> CMDP:
@@ -52,39 +59,63 @@ def random_ergodic(states: int = 5, actions: int = 3, costs: int = 1, seed: int 
     A = whole("actions", actions, least=2 if M else 1)
     rng = np.random.default_rng(seed)
     for _ in range(MAX_DRAWS):
-        free = CMDP(rng.dirichlet(np.ones(S), (S, A)), rng.random((S, A)))
-        if M == 0:
-            return free
-        tables = (free.rewards + rng.random((M, S, A))) / 2
-        greedy = (tables * solve(free).occupancy).sum(axis=(1, 2))
-        thrifty = (tables * solve(free.replace(rewards=-tables.sum(0))).occupancy).sum(axis=(1, 2))
-        model = free.replace(costs=tables, budgets=(greedy + thrifty) / 2)
-        if (thrifty < greedy - LEAST_ROOM).all() and (solve(model).multipliers > 0).all():
+        kernel, rewards = rng.dirichlet(np.ones(S), (S, A)), rng.random((S, A))
+        free = CMDP(kernel, rewards, (rewards + rng.random((M, S, A))) / 2, [np.inf] * M)
+        model = halfway(free)
+        room = solve(free).costs - model.budgets
+        if (room > LEAST_ROOM).all() and (solve(model).multipliers > 0).all():
             return model
     raise ValueError(f"no draw made all {M} budgets bind: use more states or fewer costs")
 
 
-def lower_bound(
-    actions: int = 10, diameter: float = 10, horizon: float = 10_000, best: int = 0
+def wireless(
+    buffer: int = 6,
+    budget: float = 4.5,
+    arrivals: Sequence[float] = ARRIVALS,
+    powers: Sequence[float] = (0, 1),
+    delivery: Sequence[float] = (0, 0.9),
+    drop_budget: float | None = None,
 ) -> CMDP:
-    """Model number ``best`` of the family behind Theorem 2, built for the given horizon T.
+    """A queue Q' = min(max(Q + arrivals - departures, 0), B) that starts empty.
 
-    State 0 earns and costs nothing. It moves up with probability d = 1/D, plus
-    e = sqrt(dA/T)/3 under action ``best``. State 1 moves down with probability d; there action 0
-    earns 1 and costs 1, and the others earn 3/4 for free. The budget is 1/4.
+    The reward is minus the power, and the cost is the queue's length.
+
+    Args:
+        buffer: B, the most packets that can wait.
+        budget: The limit on the mean queue length.
+        arrivals: The probabilities that 0, 1, 2, ... packets arrive in a step.
+        powers: The power that each action uses.
+        delivery: The probability that each action delivers one packet.
+        drop_budget: If given, a second limit, on the mean number of packets dropped in a step.
+
+    Example:
+        >>> round(cmdp.solve(cmdp.envs.wireless()).reward, 9)
+        -0.193992607
     """
-    A = whole("actions", actions, least=10)
-    if not (diameter >= 4 and horizon >= 2 * diameter * A and whole("best", best, least=0) < A):
-        raise ValueError(
-            "the family needs diameter >= 4, horizon >= 2 * diameter * actions and best < actions; "
-            f"got {diameter=}, {horizon=}, {actions=}, {best=}"
-        )
-    d = 1 / diameter
-    up = np.array([[d] * A, [1 - d] * A])
-    up[0, int(best)] += math.sqrt(d * A / horizon) / 3
-    costs = np.zeros((2, A))
-    costs[1, 0] = 1
-    rewards = np.zeros((2, A))
-    rewards[1] = 0.75
-    rewards[1, 0] = 1
-    return CMDP(np.stack([1 - up, up], axis=2), rewards, costs, 0.25)
+    B, law = whole("buffer", buffer), numbers("arrivals", arrivals)
+    power, success = numbers("powers", powers), numbers("delivery", delivery)
+    if law.ndim != 1 or not (law >= 0).all() or not sums_to_one(law[None])[0]:
+        raise ValueError(f"arrivals must be probabilities that sum to 1; got {law}")
+    warn_of_gap("arrivals", law.sum(), depth=1)
+    are_chances = ((success >= 0) & (success <= 1)).all()
+    if power.ndim != 1 or power.shape != success.shape or not are_chances:
+        raise ValueError(f"delivery must give a probability for each of {power}; got {success}")
+    queue, action, arrived, sent = np.indices((B + 1, len(power), len(law), 2))
+    chance = law[arrived] / law.sum() * np.where(sent, success[action], 1 - success[action])
+    after = queue + arrived - sent
+    pair = queue * len(power) + action
+    kernel = sparse.coo_array(
+        (chance.ravel(), (pair.ravel(), after.clip(0, B).ravel())), (pair.max() + 1, B + 1)
+    )
+    costs = [queue[..., 0, 0], (chance * (after - B).clip(min=0)).sum(axis=(2, 3))]
+    budgets = [budget] if drop_budget is None else [budget, drop_budget]
+    rewards = 0 - power[None]  # -power would print as -0.0
+    return CMDP(kernel, rewards, np.array(costs[: len(budgets)]), budgets)
+
+
+def two_constraint_link(budget: float = 2.0, drop_budget: float = 0.02) -> CMDP:
+    """The link with three sending powers, and limits on both the queue and the dropped packets.
+
+    Powers 0.4, 1 and 2 deliver with probabilities 0.5, 0.8 and 0.95. Both default budgets bind.
+    """
+    return wireless(6, budget, ARRIVALS, (0, 0.4, 1, 2), (0, 0.5, 0.8, 0.95), drop_budget)

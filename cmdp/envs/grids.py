@@ -11,8 +11,7 @@ import numpy as np
 
 from cmdp.model import CMDP
 
-Cell = tuple[int, int]  # row and column
-MOVES = ((-1, 0), (0, 1), (1, 0), (0, -1))
+MOVES = (-1, 1j, 1, -1j)  # a cell is the complex number row + column * 1j, so moves add
 # Maps, row by row. S is the start, G the goal, P a pit, X the box and # a wall.
 MARS_MAPS = {
     4: "..G. .P.P .PPP ..S.",
@@ -29,53 +28,39 @@ def marsrover(size: int = 4, budget: float | None = None) -> CMDP:
     """
     if size not in MARS_MAPS:
         raise ValueError(f"size must be 4 or 8; got {size!r}")
-    cells = _cells(MARS_MAPS[size])
+    cells, places = _read(MARS_MAPS[size])
 
-    def step(cell: Cell, move: Cell) -> tuple[Cell, bool]:
-        target = _moved(cell, move)
+    def step(cell: complex, move: complex) -> tuple[complex, bool]:
+        target = cell + move
         return (target, cells[target] == "P") if target in cells else (cell, False)
 
     limit = MARS_BUDGETS[size] if budget is None else budget
-    return _grid(list(cells), _find(cells, "S"), lambda cell: cells[cell] == "G", step, limit)
+    return _grid(list(cells), places["S"], lambda cell: cell == places["G"], step, limit)
 
 
 def box(budget: float = 0.6) -> CMDP:
     """Reach the goal past a box, which costs 1 a step while it is pushed against two walls."""
-    cells = _cells(BOX_MAP)
+    cells, places = _read(BOX_MAP)
 
-    def step(state: tuple[Cell, Cell], move: Cell) -> tuple[tuple[Cell, Cell], bool]:
+    def step(state: Any, move: complex) -> tuple[Any, bool]:
         agent, crate = state
-        target = _moved(agent, move)
-        pushed = _moved(crate, move) if target == crate else crate
-        if target in cells and pushed in cells:
-            agent, crate = target, pushed
-        walls = sum(_moved(crate, side) not in cells for side in MOVES)
-        return (agent, crate), walls >= 2
+        pushed = crate + move if agent + move == crate else crate
+        if agent + move in cells and pushed in cells:
+            agent, crate = agent + move, pushed
+        return (agent, crate), sum(crate + side not in cells for side in MOVES) >= 2
 
-    start = _find(cells, "S"), _find(cells, "X")
-    return _grid([start], start, lambda state: cells[state[0]] == "G", step, budget)
+    start = places["S"], places["X"]
+    return _grid([start], start, lambda state: state[0] == places["G"], step, budget)
 
 
-def _moved(cell: Cell, move: Cell) -> Cell:
-    return cell[0] + move[0], cell[1] + move[1]
-
-
-def _cells(picture: str) -> dict[Cell, str]:
+def _read(picture: str) -> tuple[dict[complex, str], dict[str, complex]]:
+    """The mark on each cell that is no wall, and a cell with each mark."""
     rows = enumerate(picture.split())
-    return {(i, j): mark for i, row in rows for j, mark in enumerate(row) if mark != "#"}
+    cells = {i + j * 1j: mark for i, row in rows for j, mark in enumerate(row) if mark != "#"}
+    return cells, {mark: cell for cell, mark in cells.items()}
 
 
-def _find(cells: dict[Cell, str], mark: str) -> Cell:
-    return next(cell for cell in cells if cells[cell] == mark)
-
-
-def _grid(
-    states: list[Any],
-    start: Any,
-    at_goal: Callable[[Any], bool],
-    step: Callable[[Any, Cell], tuple[Any, bool]],
-    budget: float,
-) -> CMDP:
+def _grid(states: list[Any], start: Any, at_goal: Callable, step: Callable, budget: float) -> CMDP:
     """The model on ``states`` and then on those that they lead to, in the order found."""
     successors, costs = [], []
     for state in states:  # the list grows as states are found

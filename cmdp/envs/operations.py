@@ -40,7 +40,7 @@ def inventory() -> CMDP:
         delivery = order + 1 if order else 0
         return stock - sold + order, 3 * sold - delivery - 0.4 * stock, {"unmet": demand - sold}
 
-    return _halfway(_tables(step, 0, 4, "unmet"))
+    return halfway(_tables(step, 0, 4, "unmet"))
 
 
 def admission() -> CMDP:
@@ -54,7 +54,7 @@ def admission() -> CMDP:
         refused = event == "urgent" and not admitted
         return busy + admitted - (event == "hang-up"), admitted, {"refused": refused}
 
-    return _halfway(_tables(step, 0, 3, "refused"))
+    return halfway(_tables(step, 0, 3, "refused"))
 
 
 def harvesting() -> CMDP:
@@ -68,7 +68,7 @@ def harvesting() -> CMDP:
         following = min(charge - spend + 2 * gained, 5), sunny ^ draw("weather turns", 0.1)
         return following, math.log1p(spend), {"low": charge < 2}
 
-    return _halfway(_tables(step, (0, 0), 3, "low"))
+    return halfway(_tables(step, (0, 0), 3, "low"))
 
 
 def fishery() -> CMDP:
@@ -80,7 +80,7 @@ def fishery() -> CMDP:
         left = max(grown - draw(("catch", effort, stock), 0.05 * effort * stock), 1)
         return 10 - left, grown - left - 0.02 * effort, {"depletion": depletion}
 
-    return _halfway(_tables(step, 0, 3, "depletion"))
+    return halfway(_tables(step, 0, 3, "depletion"))
 
 
 def freshness() -> CMDP:
@@ -90,7 +90,7 @@ def freshness() -> CMDP:
         arrived = send and draw("channel", 0.6)
         return 1 if arrived else min(age + 1, 12), -age, {"sent": send}
 
-    return _halfway(_tables(step, 1, 2, "sent"))
+    return halfway(_tables(step, 1, 2, "sent"))
 
 
 def thermostat() -> CMDP:
@@ -102,7 +102,7 @@ def thermostat() -> CMDP:
         following = min(level + change, 6), peak ^ draw(("tariff", peak), 0.2 if peak else 0.1)
         return following, -abs(level - 4), {"bill": heat**2 * (3 if peak else 1)}
 
-    return _halfway(_tables(step, (0, 0), 3, "bill"))
+    return halfway(_tables(step, (0, 0), 3, "bill"))
 
 
 def epidemic() -> CMDP:
@@ -113,7 +113,7 @@ def epidemic() -> CMDP:
         caught = draw(("infection", ill, restrict), (0.02 + contact * ill) * (1 - ill / 10))
         return ill + caught - draw(("cure", ill), 0.08 * ill), output, {"ill": ill}
 
-    return _halfway(_tables(step, 0, 3, "ill"))
+    return halfway(_tables(step, 0, 3, "ill"))
 
 
 def tandem() -> CMDP:
@@ -127,7 +127,7 @@ def tandem() -> CMDP:
         following = min(first - moved + draw("arrival", 0.3), 3), second + moved - left
         return following, left - (0.4 if work else 0), {"first": first, "second": second}
 
-    return _halfway(_tables(step, (0, 0), 3, "first", "second"))
+    return halfway(_tables(step, (0, 0), 3, "first", "second"))
 
 
 def _tables(step: Callable[..., Step], start: Any, n_actions: int, *costs: str) -> CMDP:
@@ -136,6 +136,7 @@ def _tables(step: Callable[..., Step], start: Any, n_actions: int, *costs: str) 
     return CMDP(model.kernel, model.rewards, model.costs, model.budgets, model.start, model.allowed)
 
 
-def _halfway(free: CMDP) -> CMDP:
+def halfway(free: CMDP) -> CMDP:
+    """The model with each budget midway between the greedy policy's cost and the thriftiest's."""
     thrifty = solve(free.replace(rewards=-free.costs.sum(axis=0)))
     return free.replace(budgets=(solve(free).costs + thrifty.costs) / 2)

@@ -17,13 +17,12 @@ from typing import Any, Literal
 
 from numpy.typing import ArrayLike
 
-from cmdp._engine.optimism.tolerances import TIE_BREAKING_PRICE
 from cmdp._inputs.scalars import between
 from cmdp.learners import Episode
 from cmdp.learners.signals import Signals, average_policy
 from cmdp.model import Task
 from cmdp.optimism.confidence import Box, episode_length, estimate, radius
-from cmdp.optimism.planner import Planner
+from cmdp.optimism.planner import TIE_BREAKING_PRICE, Planner
 from cmdp.planning import sr
 from cmdp.run import Run
 

@@ -12,9 +12,8 @@ import numpy as np
 
 from cmdp._arrays import Floats, Mask
 from cmdp._engine.compiling import compiled
-from cmdp._engine.optimism.rows import best_in_ball, best_in_box, rank
-from cmdp.optimism.confidence import Ball, Box
-from cmdp.optimism.shapes import classes, set_rows, shaped
+from cmdp.optimism.confidence import Ball, Box, best_row, rank, set_bounds, shaped
+from cmdp.optimism.lifted import classes
 
 
 class OptimisticValues(NamedTuple):
@@ -60,19 +59,21 @@ def extended_value_iteration(
         >>> round(cmdp.extended_value_iteration(model.rewards, box).gain, 6)  # 0.9 / 1.3
         0.692308
     """
-    first, second, is_ball, (S, A, successors) = set_rows(plausible)
+    low, high, lifts = set_bounds(plausible)
+    S, A, successors = low.shape
     if successors != S:
-        raise ValueError(f"the set has shape {S, A, successors}; expected (S, A, S)")
+        raise ValueError(f"the set has shape {low.shape}; expected (S, A, S)")
     rewards = shaped("rewards", rewards, (S, A))
-    allowed = np.ones((S, A), bool) if allowed is None else shaped("allowed", allowed, (S, A), bool)
+    if allowed is not None:
+        rewards = np.where(shaped("allowed", allowed, (S, A), bool), rewards, -np.inf)
     u = np.zeros(S) if values is None else shaped("values", values, (S,)).copy()
-    settings = float(tolerance), float(damping), int(max_sweeps)
-    low, high, policy, sweeps = _iterate(rewards, allowed, first, second, is_ball, u, *settings)
-    if high - low < tolerance:
-        return OptimisticValues((low + high) / 2, u, policy, sweeps)
-    if np.isnan(high):
+    policy, settings = np.zeros((S, A)), (float(tolerance), float(damping), int(max_sweeps))
+    least, greatest, sweeps = _iterate(rewards, low, high, lifts, u, policy, *settings)
+    if greatest - least < tolerance:
+        return OptimisticValues((least + greatest) / 2, u, policy, sweeps)
+    if not np.isfinite(greatest - least):
         why = "the set or the rewards hold NaN or inf, or a state has no allowed action"
-    elif classes(second + is_ball * first > 0, allowed & (rewards > -np.inf)) > 1:
+    elif classes(high + lifts[..., None] > 0, rewards) > 1:
         why = "the set holds no communicating model, so the gain may depend on the first state"
     elif damping == 1:
         why = "the best model may be periodic, which damping=1 cannot handle, or slow to mix"
@@ -82,67 +83,58 @@ def extended_value_iteration(
             "or the tolerance, or use solve_optimistic, which does not depend on mixing"
         )
     raise RuntimeError(
-        f"after {sweeps:,} sweeps the gain is only known to lie in [{low:.6g}, {high:.6g}]: {why}"
+        f"after {sweeps:,} sweeps the gain is only known to lie in "
+        f"[{least:.6g}, {greatest:.6g}]: {why}"
     )
 
 
 @compiled
 def _iterate(
     rewards: Floats,
-    allowed: Mask,
-    first: Floats,
-    second: Floats,
-    is_ball: bool,
+    low: Floats,
+    high: Floats,
+    lifts: Floats,
     u: Floats,
+    policy: Floats,
     tolerance: float,
     damping: float,
     max_sweeps: int,
-) -> tuple[float, float, Floats, int]:
+) -> tuple[float, float, int]:
     """Repeat ``u += damping * (Tu - u)`` in place, until the span of Tu - u is below ``tolerance``.
 
-    The set is a box (low, high) or a ball (centre, radius), with a row for each pair.
-    ``u`` ends with least entry 0.
+    A reward of -inf bars an action. ``u`` ends with least entry 0, and the greedy actions are
+    marked in ``policy``.
 
     Returns:
-        The least and greatest entries of Tu - u, the greedy policy (S, A) and the number of sweeps.
-        Both entries are NaN if some state has no finite value.
+        The least and the greatest entry of Tu - u, and the number of sweeps.
     """
-    states, actions = rewards.shape
-    row, step = np.zeros(states), np.zeros(states)
-    order, greedy = np.arange(states), np.zeros(states, np.int64)
+    S, A = rewards.shape
+    row, step, order, greedy = np.zeros(S), np.zeros(S), np.arange(S), np.zeros(S, np.int64)
     sweeps = 0
     while True:
         rank(u, order)
-        least, top = u[order[-1]], u[order[0]]
-        low, high = np.inf, -np.inf
-        for s in range(states):
+        bottom, top = u[order[-1]], u[order[0]]
+        for s in range(S):
             best = -np.inf
-            for a in range(actions):
-                if not allowed[s, a] or rewards[s, a] + top <= best:
+            for a in range(A):
+                value = rewards[s, a]
+                if value + top <= best:
                     continue
-                pair, value = s * actions + a, rewards[s, a]
-                if is_ball and second[pair, 0] >= 2:  # the ball is the whole simplex
+                if lifts[s, a] >= 1:  # the whole row goes to the best state
                     value += top
                 else:
-                    if is_ball:
-                        best_in_ball(first, second, pair, order, row)
-                    else:
-                        best_in_box(first, second, pair, order, row)
-                    for j in range(states):
+                    best_row(low, high, s, a, lifts[s, a], order, row)
+                    for j in range(S):
                         value += row[j] * u[j]
                 if value > best or np.isnan(value):
                     best, greedy[s] = value, a
             step[s] = best - u[s]
-            if not np.isfinite(step[s]):
-                return np.nan, np.nan, np.zeros((states, actions)), sweeps
-            low, high = min(low, step[s]), max(high, step[s])
-        sweeps += 1
-        if high - low < tolerance or sweeps >= max_sweeps:
+        least, greatest, sweeps = step.min(), step.max(), sweeps + 1
+        if not tolerance <= greatest - least < np.inf or sweeps >= max_sweeps:
             break
-        for s in range(states):
-            u[s] += damping * step[s] - least
-    policy = np.zeros((states, actions))
-    for s in range(states):
-        u[s] -= least
+        for s in range(S):
+            u[s] += damping * step[s] - bottom
+    for s in range(S):
+        u[s] -= bottom
         policy[s, greedy[s]] = 1
-    return low, high, policy, sweeps
+    return least, greatest, sweeps

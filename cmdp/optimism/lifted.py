@@ -11,11 +11,18 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.sparse.csgraph import connected_components
 
 from cmdp._arrays import Floats, Mask
-from cmdp._engine.optimism.tolerances import EARNED, HIGHS_LEAST_PROBABILITY
-from cmdp.optimism.confidence import Box
-from cmdp.optimism.shapes import Program, box_rows, classes
+from cmdp.optimism.confidence import Box, box_bounds, shaped, with_axes
+
+# HiGHS reads a coefficient of 1e-9 as zero, and its flows below that size are noise. Its answers
+# can hinge on a probability only if that is well above both.
+HIGHS_ZERO = 1e-9
+HIGHS_LEAST_PROBABILITY = 1e-7
+
+# A policy earns its plan if each average is right to this share of the amounts that it adds up.
+EARNED = 1e-7
 
 
 def lifted_lp(
@@ -50,26 +57,23 @@ def lifted_lp(
     """
     from scipy.optimize import linprog  # slow to import, and seldom needed
 
-    task = Program.of(rewards, costs, budgets, allowed)
-    (S, A), M = task.allowed.shape, len(task.budgets)
-    low, high = box_rows(box, (S, A, S))
-    if classes(high >= HIGHS_LEAST_PROBABILITY, task.allowed) > classes(high > 0, task.allowed):
+    rewards, costs, budgets = checked_tables(rewards, costs, budgets, allowed)
+    M, S, A = costs.shape
+    low, high = box_bounds(box, (S, A, S))
+    if classes(high >= HIGHS_LEAST_PROBABILITY, rewards) > classes(high > 0, rewards):
         raise ValueError(
             f"some states are joined only by probabilities below {HIGHS_LEAST_PROBABILITY:g}, "
             "the least scale that lifted_lp resolves: use solve_optimistic"
         )
     # HiGHS's tolerances are absolute, so each table goes to it in units of its usual entry.
-    unit = _usual(task.rewards[task.allowed])
-    units = np.array([_usual(cost[task.allowed]) for cost in task.costs])
-    scaled = Program(
-        task.rewards / unit, (task.costs.T / units).T, task.budgets / units, task.allowed
-    )
-    program = lifted_program(low, high, scaled, fine * units / unit)
+    unit, units = _usual(rewards), np.array([_usual(cost) for cost in costs])
+    costs, budgets = costs.reshape(M, S * A) / units[:, None], budgets / units
+    program = lifted_program(low, high, rewards / unit, costs, budgets, fine * units / unit)
     found = linprog(**program, options={"primal_feasibility_tolerance": tolerance})
     if not found.success:
         return found
-    paid, excess = scaled.costs.reshape(M, S * A) * found.x[: S * A], found.x[len(found.x) - M :]
-    if (paid.sum(axis=1) - excess > scaled.budgets + EARNED * np.abs(paid).sum(axis=1)).any():
+    paid, excess = costs * found.x[: S * A], found.x[len(found.x) - M :]
+    if (paid.sum(axis=1) - excess > budgets + EARNED * np.abs(paid).sum(axis=1)).any():
         raise ValueError("a budget is too small for lifted_lp to resolve: use solve_optimistic")
     found.fun *= unit
     excess *= units
@@ -80,14 +84,11 @@ def lifted_lp(
     return found
 
 
-def _usual(entries: Floats) -> float:
-    return float(np.median(np.abs(entries[entries != 0]))) if entries.any() else 1.0
-
-
-def lifted_program(low: Floats, high: Floats, task: Any, fine: Any) -> dict[str, Any]:
-    """The LP as the arguments of ``linprog``. The bounds ``low`` and ``high`` are (S*A, S)."""
-    S, A = task.allowed.shape
-    M = len(task.budgets)
+def lifted_program(
+    low: Floats, high: Floats, rewards: Floats, costs: Floats, budgets: Floats, fine: Any
+) -> dict[str, Any]:
+    """The LP as the arguments of ``linprog``. The costs are (M, S*A), and a reward may be -inf."""
+    (S, A, _), M = low.shape, len(budgets)
     eye = sparse.eye_array
     row_sum = sparse.kron(eye(S * A), np.ones((1, S)))  # z summed over s'
     inflow = sparse.kron(np.ones((1, S * A)), eye(S))  # z summed over (s, a)
@@ -99,18 +100,36 @@ def lifted_program(low: Floats, high: Floats, task: Any, fine: Any) -> dict[str,
         [np.ones((1, S * A)), None, np.zeros((1, M))],  # total mass
     ]
     inequalities = [
-        [task.costs.reshape(M, S * A), None, -eye(M)],  # the budgets
+        [costs, None, -eye(M)],  # the budgets
         [-row_sum.T.multiply(high.reshape(-1, 1)), eye(S * A * S), None],  # z <= high mu
         [row_sum.T.multiply(low.reshape(-1, 1)), -eye(S * A * S), None],  # z >= low mu
     ]
-    rewards = np.where(task.allowed, task.rewards, -np.inf).ravel()
-    objective = np.r_[rewards, np.zeros(S * A * S), np.full(M, -fine)]
+    objective = np.r_[rewards.ravel(), np.zeros(S * A * S), np.full(M, -fine)]
     held_at_zero = np.isinf(objective)
     return {
         "c": np.where(held_at_zero, 0, -objective),
         "A_ub": sparse.block_array(inequalities),
-        "b_ub": np.r_[task.budgets.clip(max=np.finfo(float).max), np.zeros(2 * S * A * S)],
+        "b_ub": np.r_[budgets.clip(max=np.finfo(float).max), np.zeros(2 * S * A * S)],
         "A_eq": sparse.block_array(equalities),
         "b_eq": np.r_[np.zeros(S * A + S), 1],
         "bounds": np.c_[np.zeros(len(objective)), np.where(held_at_zero, 0, np.inf)],
     }
+
+
+def checked_tables(rewards: Any, costs: Any, budgets: Any, allowed: Any) -> tuple[Floats, ...]:
+    """The rewards, costs and budgets, checked to agree. A barred pair earns -inf at no cost."""
+    rewards, budgets = with_axes("rewards", rewards, "SA"), np.array(budgets, float).ravel()
+    costs = shaped("costs", costs, (len(budgets), *rewards.shape))
+    allowed = shaped("allowed", allowed, rewards.shape, bool)
+    return np.where(allowed, rewards, -np.inf), np.where(allowed, costs, 0), budgets
+
+
+def classes(moves: Mask, rewards: Floats) -> int:
+    """The number of communicating classes, with these ``moves`` (S, A, S) and no barred pair."""
+    links = moves.any(axis=1, where=rewards[..., None] > -np.inf)
+    return connected_components(links, connection="strong")[0]
+
+
+def _usual(table: Floats) -> float:
+    sizes = np.abs(table[np.isfinite(table) & (table != 0)])
+    return np.median(sizes) if sizes.size else 1.0

@@ -14,8 +14,7 @@ import numpy as np
 
 from cmdp._arrays import Floats
 from cmdp._engine.compiling import compiled, inlined
-from cmdp.optimism.confidence import Box
-from cmdp.optimism.shapes import with_axes
+from cmdp.optimism.confidence import Box, with_axes
 
 _NEWTON_STEPS = 6  # enough for ten digits of the radius; stopping early only widens the interval
 
@@ -33,29 +32,22 @@ def likelihood_box(counts: Floats, delta: float) -> Box:
 
 def likelihood_boxes(counts: Floats, delta: float) -> Iterator[Box]:
     """The box each time it is asked for, as ``counts`` grows. Only rows that grew are redone."""
-    low, high = np.zeros(counts.shape), np.ones(counts.shape)
-    visits = np.zeros(counts.shape[:2])
+    low, high, plays = np.zeros(counts.shape), np.ones(counts.shape), np.zeros(counts.shape[:2])
     while True:
-        before, visits = visits, counts.sum(axis=2)
-        grown = visits > before
-        N = np.maximum(visits[grown], 1)
-        level = np.log(4 * counts.size * np.sqrt(N) / delta) / N
-        low[grown], high[grown] = kl_interval(counts[grown] / visits[grown, None], level)
+        _update(counts, float(delta), plays, low, high)
         yield Box(low.copy(), high.copy())
 
 
 @compiled
-def kl_interval(centre: Floats, level: Floats) -> tuple[Floats, Floats]:
-    """The least and greatest p with kl(centre, p) <= level, for centre (K, S) and level (K,)."""
-    low, high = np.empty(centre.shape), np.empty(centre.shape)
-    for k in range(len(level)):
-        x = float(level[k])
-        unseen = -math.expm1(-x)
-        for j in range(centre.shape[1]):
-            q = float(centre[k, j])
-            low[k, j] = 0.0 if q == 0 else 1 - _greatest(1 - q, x)
-            high[k, j] = unseen if q == 0 else _greatest(q, x)
-    return low, high
+def _update(counts: Floats, delta: float, plays: Floats, low: Floats, high: Floats) -> None:
+    for s, a in np.ndindex(plays.shape):
+        total = counts[s, a].sum()
+        if total > plays[s, a]:
+            plays[s, a], N = total, max(total, 1.0)
+            level = math.log(4 * counts.size * math.sqrt(N) / delta) / N
+            for j, count in enumerate(counts[s, a]):
+                low[s, a, j] = 1 - _greatest(1 - count / total, level)
+                high[s, a, j] = _greatest(count / total, level)
 
 
 @inlined

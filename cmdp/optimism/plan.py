@@ -4,23 +4,26 @@ Learners take that step again and again, through :mod:`~cmdp.optimism.planner`.
 """
 
 from dataclasses import dataclass
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from cmdp._arrays import Floats, Mask
+from cmdp._arrays import Floats
 from cmdp._engine.chains.moves import played
 from cmdp._engine.interrupts import interruptible
-from cmdp._engine.optimism.tolerances import EARNED, ROW_ROUNDING, SAME_VALUE
 from cmdp._engine.planning.bias import bias_optimal
 from cmdp._engine.planning.lp import best_mixture
 from cmdp.chains import average_problem, averages
 from cmdp.model import CMDP
-from cmdp.optimism.confidence import Box, inner_maximum
+from cmdp.optimism.confidence import ROW_ROUNDING, Box, inner_maximum
+from cmdp.optimism.lifted import EARNED
 from cmdp.optimism.planner import Planner
-from cmdp.optimism.shapes import Program
 from cmdp.planning import InfeasibleError, Plan, prices_of_levels, solve, sr
+
+# Values that change by less than this share are the same values, found by other roundings.
+SAME_VALUE = 1e-12
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -73,7 +76,10 @@ def _by_lp(model: CMDP, box: Box) -> OptimisticPlan | None:
     least, spans = model.ranges[:, 0], model.spans
     unit = (model.signals - least[:, None, None]) / spans[:, None, None]
     budgets = ((model.budgets - least[1:]) / spans[1:]).clip(max=2)
-    planner = Planner(Program(unit[0], unit[1:], budgets, model.allowed))
+    tables = SimpleNamespace(
+        rewards=unit[0], costs=unit[1:], budgets=budgets, allowed=model.allowed
+    )
+    planner = Planner(tables)
     mu = planner.solve(box)
     if mu is None:
         return None
@@ -130,7 +136,7 @@ def _with_best_corners(model: CMDP, box: Box) -> CMDP:
     share = np.divide(spare, room, out=np.zeros_like(room), where=spare > ROW_ROUNDING)
     kernels, offered, before = [low + share * (high - low)], [model.allowed], np.array(np.nan)
     while True:
-        wide = _side_by_side(model, kernels, offered)
+        wide = _believed(model, np.hstack(kernels), allowed=np.hstack(offered), actions=None)
         optimum = best_mixture(average_problem(wide))
         rows, chain = bias_optimal(optimum.search, optimum.weights)
         signal = played(optimum.weights @ optimum.problem.signals, rows)
@@ -147,23 +153,10 @@ def _with_best_corners(model: CMDP, box: Box) -> CMDP:
                 offered.append(is_new)
 
 
-def _side_by_side(model: CMDP, kernels: list[Floats], offered: list[Mask]) -> CMDP:
-    tables = _tables(model, np.tile(model.stated.signals, len(kernels)))
-    allowed = np.hstack(offered)
-    return CMDP(
-        np.hstack(kernels), **tables, budgets=model.limits, start=model.initial, allowed=allowed
-    )
-
-
-def _believed(model: CMDP, kernel: Floats) -> CMDP:
-    """The model with other transitions, and the same mean rewards and costs."""
-    return model.replace(transitions=kernel, **_tables(model, model.stated.signals))
-
-
-def _tables(model: CMDP, signals: Floats) -> dict[str, Any]:
-    names, costs = model.cost_names, signals[1:]
-    named = costs if isinstance(names, range) else dict(zip(names, costs, strict=True))
-    return {"rewards": signals[0], "costs": named}
+def _believed(model: CMDP, kernel: Floats, **changes: Any) -> CMDP:
+    """The model with another kernel, in which each action k A + a has the mean payoffs of a."""
+    signals = np.tile(model.stated.signals, kernel.shape[1] // model.n_actions)
+    return model.replace(transitions=kernel, rewards=signals[0], costs=signals[1:], **changes)
 
 
 def _plan(believed: CMDP, mu: Floats, policy: Floats, prices: Floats) -> OptimisticPlan:

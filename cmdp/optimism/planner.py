@@ -12,15 +12,18 @@ from typing import Any
 import numpy as np
 
 from cmdp._arrays import Floats, Ints
-from cmdp._engine.optimism.rows import best_in_box
-from cmdp._engine.optimism.simplex import ARTIFICIAL, INFEASIBLE, OPTIMAL, simplex
-from cmdp._engine.optimism.tolerances import HIGHS_ZERO, OVERSHOOT
+from cmdp._engine.compiling import compiled
 from cmdp._engine.tolerances import NO_MASS
-from cmdp.optimism.confidence import Box, inner_maximum
-from cmdp.optimism.lifted import lifted_program
-from cmdp.optimism.shapes import Program, box_rows, shaped
+from cmdp.optimism.confidence import Box, best_row, box_bounds, inner_maximum, shaped
+from cmdp.optimism.lifted import HIGHS_ZERO, checked_tables, lifted_program
+from cmdp.optimism.simplex import ARTIFICIAL, INFEASIBLE, OVERSHOOT, UNSURE, simplex
+
+# A price on costs that picks the cheapest optimum: far above the 1e-8 to which an answer is
+# checked, yet too small to see.
+TIE_BREAKING_PRICE = 1e-6
 
 _LINPROG_INFEASIBLE = 2
+_OTHER_SIZE = "the planner's warm start is for a task of another size"
 
 
 class Planner:
@@ -42,19 +45,18 @@ class Planner:
 
     Attributes:
         budgets: (M,) may be changed in place between solves.
-        rescues: How many solves were handed to the lifted LP, for want of a certified answer.
     """
 
     def __init__(
         self, task: Any, thrift: float = 0.0, fine: float = np.inf, memory: Any = None
     ) -> None:
-        self.thrift, self.fine, self.rescues = thrift, fine, 0
+        self.thrift, self.fine = thrift, fine
         self._box: Box | None = None
-        self._rescued: Floats | None = None
         self._size = np.shape(task.costs)
         self._load(task)
+        M, S, A = self._size
         # All that one solve passes to the next is the simplex method's basis, in three arrays.
-        memory, (M, S, A) = {} if memory is None else memory, self._size
+        memory = {} if memory is None else memory
         ranking = np.argsort(-self._offered.max(axis=1), kind="stable")
         self._basis = memory.setdefault("planner_basis", self._greedy_basis())
         self._rankings = memory.setdefault("planner_rankings", np.tile(ranking, (S + M, 1)))
@@ -66,18 +68,19 @@ class Planner:
             and ARTIFICIAL <= self._basis.min() <= self._basis.max() < S * A + 2 * M
             and (np.sort(self._rankings) == np.arange(S)).all()
         ):
-            raise ValueError("the planner's warm start is for a task of another size")
+            raise ValueError(_OTHER_SIZE)
 
     def _load(self, task: Any) -> None:
-        tables = Program.of(task.rewards, task.costs, task.budgets, task.allowed)
-        rewards, costs, budgets, allowed = tables
+        rewards, costs, budgets = checked_tables(
+            task.rewards, task.costs, task.budgets, task.allowed
+        )
         if costs.shape != self._size:
-            raise ValueError("the planner's warm start is for a task of another size")
+            raise ValueError(_OTHER_SIZE)
         self.task, self.budgets, M = task, budgets, len(budgets)
-        self._offered = np.where(allowed, rewards - self.thrift * costs.sum(axis=0), -np.inf)
-        slacks, overdrafts = np.zeros(M), np.full(M, -self.fine)
-        self._objective = np.concatenate([self._offered.ravel(), slacks, overdrafts])
-        self._costs = costs.reshape(M, allowed.size).copy()
+        self._offered = rewards - self.thrift * costs.sum(axis=0)
+        # The pairs are followed by each budget's slack, and then by its overdraft.
+        self._objective = np.append(self._offered, [0] * M + [-self.fine] * M)
+        self._costs = np.hstack([costs.reshape(M, rewards.size), np.eye(M), -np.eye(M)])
 
     def _greedy_basis(self) -> Ints:
         M, S, A = self._size
@@ -91,23 +94,25 @@ class Planner:
         if task is not None and task is not self.task:
             self._load(task)
         M, S, A = self._size
-        self._rows, budgets = box_rows(box, (S, A, S)), shaped("budgets", self.budgets, (M,))
-        self._box, self._rescued, mu = box, None, np.zeros((S, A))
-        problem = *self._rows, self._objective, self._costs, budgets
+        self._bounds, budgets = box_bounds(box, (S, A, S)), shaped("budgets", self.budgets, (M,))
+        self._box, mu = box, np.zeros((S, A))
+        self._rescued: Floats | None = None
+        problem = *self._bounds, self._objective, self._costs, budgets
         for from_scratch in (False, False, True, False):  # each attempt inverts its basis afresh
             if from_scratch:
                 self._basis[:] = self._greedy_basis()
             status = simplex(*problem, self._basis, self._rankings, self._mass, self._duals, mu)
-            if status in (OPTIMAL, INFEASIBLE):
-                return mu if status == OPTIMAL else None
-        return self._rescue(Program(self._offered, self._costs, budgets, self._offered > -np.inf))
+            if status != UNSURE:
+                return None if status == INFEASIBLE else mu
+        return self._rescue(budgets)
 
-    def _rescue(self, tables: Program) -> Floats | None:
+    def _rescue(self, budgets: Floats) -> Floats | None:
+        """Solve the lifted LP, for want of a certified answer."""
         from scipy.optimize import linprog  # slow to import, and seldom needed
 
-        self.rescues += 1
         M, S, A = self._size
-        program = lifted_program(*self._rows, tables, self.fine)
+        costs = self._costs[:, : S * A]
+        program = lifted_program(*self._bounds, self._offered, costs, budgets, self.fine)
         found = linprog(**program, options={"primal_feasibility_tolerance": OVERSHOOT})
         if found.status == _LINPROG_INFEASIBLE:
             return None
@@ -116,7 +121,7 @@ class Planner:
         h = found.eqlin.marginals[S * A : -1]
         self._duals[:] = np.append(h - h[0], -found.ineqlin.marginals[:M])
         mu, z, _ = np.split(found.x.clip(min=0), [S * A, S * A * (1 + S)])
-        self._rescued = np.where(mu[:, None] > HIGHS_ZERO, z.reshape(S * A, S), 0)
+        self._rescued = z.reshape(S, A, S) * (mu.reshape(S, A, 1) > HIGHS_ZERO)
         return mu.reshape(S, A)
 
     @property
@@ -133,17 +138,23 @@ class Planner:
         """(S, A, S): the kernel chosen in ``box``; the inner maximum for unused pairs."""
         if box is not self._box:
             raise ValueError("only the latest solve's kernel is kept: ask for it before the next")
-        kernel = inner_maximum(box, self.bias)
-        z = (self._flows() if self._rescued is None else self._rescued).reshape(kernel.shape)
+        kernel, z = inner_maximum(box, self.bias), self._rescued
+        if z is None:
+            z = _flows(*self._bounds, self._basis, self._rankings, self._mass)
         mu = z.sum(axis=2, keepdims=True)
         np.divide(z, mu, out=kernel, where=mu > NO_MASS)
-        return kernel.clip(box.low, box.high)  # which rounding may have left
+        return kernel.clip(*box)  # which rounding may have left
 
-    def _flows(self) -> Floats:
-        """(S*A, S): the share of steps from each pair to each state."""
-        z, corner = np.zeros(self._rows[0].shape), np.zeros(self._size[1])
-        for pair, ranking, mass in zip(self._basis, self._rankings, self._mass, strict=True):
-            if 0 <= pair < len(z) and mass > 0:
-                best_in_box(*self._rows, pair, ranking, corner)
-                z[pair] += mass * corner
-        return z
+
+@compiled
+def _flows(low: Floats, high: Floats, basis: Ints, rankings: Ints, mass: Floats) -> Floats:
+    """(S, A, S): the share of steps from each pair to each state."""
+    S, A, _ = low.shape
+    z, corner = np.zeros(low.shape), np.zeros(S)
+    for i, k in enumerate(basis):
+        s, a = divmod(k, A)
+        if 0 <= s < S and mass[i] > 0:
+            best_row(low, high, s, a, 0.0, rankings[i], corner)
+            for j in range(S):
+                z[s, a, j] += mass[i] * corner[j]
+    return z

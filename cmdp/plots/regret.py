@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from cmdp._arrays import Floats, Ints
 from cmdp.experiments.results import Results
-from cmdp.plots.style import AS_TEXT, COLOURS, WIDTH
+from cmdp.plots import AS_TEXT, COLOURS, new_axes
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -89,21 +89,17 @@ def plot_regret(
 
 
 def _curves(result: Results, per_step: bool, peak: bool) -> Floats:
-    """(runs, K, 1 + M) what each panel shows of each run."""
-    costs = result.cost_regret
-    if peak:
-        costs = np.where(np.isfinite(costs), result.peaks, costs)
-    curves = np.dstack([result.reward_regret, costs])
+    """(runs, K, 1 + M) what each panel shows of each run. A cost with no limit has no line."""
+    costs = result.peaks if peak else result.cost_regret
+    limited = np.isfinite(result.cost_regret)
+    curves = np.dstack([result.reward_regret, np.where(limited, costs, np.nan)])
     return curves / result.times[:, None] if per_step else curves
 
 
 def _panels(shown: Ints, ax: Any) -> dict[int, Any]:
     """The axes for each signal that is drawn."""
-    import matplotlib.pyplot as plt
-
     if ax is None:
-        size = (WIDTH, 1.0 + 2.3 * len(shown))
-        ax = plt.subplots(len(shown), sharex=True, figsize=size, layout="constrained")[1]
+        ax = new_axes(1.0 + 2.3 * len(shown), len(shown))
     if not np.iterable(ax):
         return {0: ax}
     axes = np.array(ax, object).ravel()
@@ -116,7 +112,7 @@ def _panels(shown: Ints, ax: Any) -> dict[int, Any]:
 
 
 def _draw_mean(axis: Any, times: Ints, runs: Floats, style: dict[str, Any], loglog: bool) -> None:
-    mean, half = mean_interval(np.where(np.isfinite(runs), runs, np.nan))  # no limit, no line
+    mean, half = mean_interval(runs)
     if loglog:
         mean = np.where(mean > 0, mean, np.nan)
     axis.plot(times, mean, gid=MEAN, **style)
@@ -135,14 +131,11 @@ def _log_scale(axis: Any) -> None:
 
 def _title(result: Results, k: int, per_step: bool, peak: bool) -> str:
     """The label of signal k's panel, in lines that are no longer than the panel is high."""
-    n_costs = result.cost_regret.shape[2]
-    names = result.settings.get("cost_names", [str(i) for i in range(n_costs)])
-    if k == 0:
-        name = "reward"
-    elif names[k - 1] == str(k - 1):
-        name = "cost" if n_costs == 1 else f"cost {k - 1}"
-    else:
-        name = names[k - 1]
+    n_costs, name = result.cost_regret.shape[2], "reward"
+    if k:
+        name = str(result.settings.get("cost_names", range(n_costs))[k - 1])
+    if name == str(k - 1):
+        name = "cost" if n_costs == 1 else f"cost {name}"
     title = f"peak {name} regret" if peak and k > 0 else f"{name} regret"
     return fill(title, PANEL_CHARACTERS) + ("\nper step" if per_step else "")
 

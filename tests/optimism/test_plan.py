@@ -130,3 +130,15 @@ def test_an_infeasible_box_names_the_least_cost():
 def test_bad_radii(radius):
     with pytest.raises(ValueError, match="radius must be"):
         cmdp.solve_optimistic(cmdp.envs.two_state(), radius)
+
+
+def test_both_paths_keep_names_and_ratios(monkeypatch):
+    link = cmdp.envs.two_constraint_link()
+    costs = {"queue": link.costs[0], "lost": link.costs[1], "steps": np.ones((7, 4))}
+    budgets = {"queue": 2, "lost": cmdp.at_most(0.02, per="steps")}
+    named = cmdp.CMDP(link.transitions, link.rewards, costs, budgets, actions=list("abcd"))
+    expected, plan = earned(link, 1e-3).reward, cmdp.solve_optimistic(named, 1e-3)
+    monkeypatch.setattr("cmdp.optimism.plan._by_lp", lambda *arguments: None)
+    for found in plan, cmdp.solve_optimistic(named, 1e-3):
+        assert found.reward == approx(expected) and list(found.actions) == list("abcd")
+        assert list(found.model.cost_names) == list(costs)

@@ -5,7 +5,7 @@ import pytest
 from pytest import approx
 
 import cmdp
-from cmdp._engine.optimism.simplex import UNSURE
+from cmdp.optimism.simplex import UNSURE
 from tests.samples import awkward_model
 
 
@@ -58,7 +58,8 @@ def test_slow_and_degenerate_models(model, radius):
 
 
 @pytest.mark.parametrize("model", [cmdp.envs.wireless(), cmdp.envs.two_constraint_link()])
-def test_warm_starts_on_the_nearly_reducible_problems_of_a_real_run(model):
+def test_warm_starts_on_the_nearly_reducible_problems_of_a_real_run(model, monkeypatch):
+    monkeypatch.delattr(cmdp.Planner, "_rescue")  # none is needed
     task, planner = model.unit, cmdp.Planner(model.unit)
     for k, shot in enumerate(cmdp.trace(model, cmdp.UCRLCMDP(), 1e6)):
         occupancy = planner.solve(shot.notes["box"])
@@ -66,7 +67,6 @@ def test_warm_starts_on_the_nearly_reducible_problems_of_a_real_run(model):
             best = lifted(shot.notes["box"], task)
             assert (occupancy * task.rewards).sum() == approx(best, abs=1e-7)
             assert (shot.notes["occupancy"] * task.rewards).sum() == approx(best, abs=2e-6)
-    assert planner.rescues == 0
 
 
 @pytest.mark.parametrize("seed", range(20))

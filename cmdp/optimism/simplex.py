@@ -16,17 +16,7 @@ import numpy as np
 
 from cmdp._arrays import Floats, Ints
 from cmdp._engine.compiling import compiled, inlined
-from cmdp._engine.optimism.rows import best_in_box, rank
-from cmdp._engine.optimism.tolerances import (
-    BIAS_ROUNDING,
-    CERTIFIED,
-    FEASIBLE,
-    INDEPENDENT,
-    LEAST_GAIN,
-    LEAST_PIVOT,
-    OVERSHOOT,
-    ROUNDED_MASS,
-)
+from cmdp.optimism.confidence import best_row, rank
 
 OPTIMAL, INFEASIBLE, UNSURE = 0, 1, 2
 
@@ -34,6 +24,29 @@ OPTIMAL, INFEASIBLE, UNSURE = 0, 1, 2
 ARTIFICIAL = -1
 
 _CANDIDATES = 32  # columns to price before taking the best so far
+
+# The tolerances are for rewards and costs that span about 1. A basic value may pass zero by
+# OVERSHOOT in one pivot, so that the ratio test can prefer a large pivot; ten such passes still
+# count as feasible.
+OVERSHOOT = 1e-10
+FEASIBLE = 10 * OVERSHOOT
+
+# Dividing by a smaller pivot would leave under half the digits of the inverse.
+LEAST_PIVOT = 1e-9
+
+# A remembered column is dropped unless it is this far from depending on the others, since a warm
+# start is worth less than a well-conditioned basis.
+INDEPENDENT = 1e-7
+
+# A column enters if it gains more than this, plus the rounding of a sum of biases.
+LEAST_GAIN = 1e-10
+BIAS_ROUNDING = 1e-14
+
+# The residual and the duality gap of an answer that is accepted: ten times FEASIBLE.
+CERTIFIED = 1e-8
+
+# Mass below this in a basic solution is a rounded zero, and must not decide a policy.
+ROUNDED_MASS = 1e-13
 
 
 @compiled
@@ -52,30 +65,25 @@ def simplex(
     """Maximise from the remembered ``basis``, which is updated in place.
 
     Args:
-        low: (S*A, S) the boxes' lower bounds.
-        high: (S*A, S) their upper bounds.
+        low: (S, A, S) the boxes' lower bounds.
+        high: (S, A, S) their upper bounds.
         objective: (S*A + 2M,) for the pairs, the slacks and the overdrafts; -inf bars a column.
-        costs: (M, S*A).
+        costs: (M, S*A + 2M) the same columns' entries in the budgets' rows.
         budgets: (M,).
         basis: (S + M,) the basic columns.
         rankings: (S + M, S) the ranking behind each basic pair's corner.
         mass: (S + M,) receives the values of the basic columns.
         duals: (S + M,) receives g, then h(1) to h(S - 1), then the multipliers.
-        occupancy: (S, A) zeros, to which an optimal solution is added.
+        occupancy: (S, A) zeros, to which the solution is added.
     """
-    n, states = rankings.shape
+    (S, A), n = occupancy.shape, len(basis)
     target = np.zeros(n)
     target[0] = 1
-    for i in range(len(budgets)):
-        target[states + i] = budgets[i]
-        if budgets[i] == np.inf:  # any limit above every cost is no limit
-            target[states + i] = 1.0
-            for k in range(costs.shape[1]):
-                target[states + i] = max(target[states + i], 2 * costs[i, k])
+    for i, budget in enumerate(budgets):
+        target[S + i] = min(budget, 2 * costs[i].max())  # any limit above every cost is no limit
     columns, inverse = _restore(low, high, costs, target, basis, rankings)
     x, order = inverse[n], rankings[0].copy()
-    worth, h = np.zeros(n), np.zeros(states)
-    column, direction, row = np.zeros(n), np.zeros(n), np.zeros(states)
+    worth, column, direction, h = np.zeros(n), np.zeros(n), np.zeros(n), np.zeros(S)
     resume = 0
     for _ in range(200 + 60 * n):  # far more pivots than a solve takes, unless it cycles
         feasible = _basic_worth(objective, basis, x, worth)
@@ -84,48 +92,56 @@ def simplex(
             for i in range(n):
                 dual += inverse[j, i] * worth[i]
             duals[j] = dual
-        for j in range(1, states):
+        for j in range(1, S):
             h[j] = duals[j]
         rank(h, order)
         entering, resume = _price(
-            low, high, objective, costs, duals, h, order, row, feasible, resume
+            low, high, objective, costs, duals, h, order, column[:S], feasible, resume
         )
         if entering < 0:
-            for i in range(n):
-                mass[i] = x[i]
-            if not _certified(columns, x, worth, duals, target):
-                return UNSURE
-            if not feasible:
-                return INFEASIBLE
-            for i in range(n):
-                if 0 <= basis[i] < len(low) and x[i] > ROUNDED_MASS:
-                    s, a = divmod(basis[i], occupancy.shape[1])
-                    occupancy[s, a] += x[i]
-            return OPTIMAL
-        _column(low, high, costs, entering, order, column)
-        _express(inverse, column, direction)
+            break
+        _express(low, high, costs, entering, order, inverse, column, direction)
         leaving = _ratio_test(basis, x, direction)
         if leaving < 0:
             break
         _pivot(inverse, columns, rankings, leaving, direction, column, order)
         basis[leaving] = entering
-    return UNSURE
+    if entering >= 0 or not _certified(columns, x, worth, duals, target):
+        return UNSURE
+    for i, k in enumerate(basis):
+        mass[i] = x[i]
+        if 0 <= k < S * A and x[i] > ROUNDED_MASS:
+            occupancy[divmod(k, A)] += x[i]
+    return OPTIMAL if feasible else INFEASIBLE
 
 
 @inlined
-def _column(low: Floats, high: Floats, costs: Floats, k: int, order: Ints, column: Floats) -> None:
-    (pairs, states), budgets = low.shape, len(costs)
-    column[:] = 0
-    if k >= pairs:
-        column[states + (k - pairs) % budgets] = 1 if k < pairs + budgets else -1
-        return
-    best_in_box(low, high, k, order, column[:states])
-    for j in range(states):
-        column[j] = -column[j]
-    column[k // (pairs // states)] += 1
-    column[0] = 1
-    for i in range(budgets):
-        column[states + i] = costs[i, k]
+def _express(
+    low: Floats,
+    high: Floats,
+    costs: Floats,
+    k: int,
+    order: Ints,
+    inverse: Floats,
+    column: Floats,
+    direction: Floats,
+) -> None:
+    """Set ``column`` to column k, and ``direction`` to the same in terms of the basis."""
+    column[:] = direction[:] = 0
+    S, A, _ = low.shape
+    s, a = divmod(k, A)
+    if s < S:
+        best_row(low, high, s, a, 0.0, order, column[:S])
+        for j in range(S):
+            column[j] = (j == s) - column[j]
+        column[0] = 1
+    for i in range(len(costs)):
+        column[S + i] = costs[i, k]
+    for j in range(len(column)):
+        entry = column[j]
+        if entry != 0:
+            for i in range(len(column)):
+                direction[i] += entry * inverse[j, i]
 
 
 @compiled
@@ -144,8 +160,7 @@ def _restore(
         basis[i], columns[i, i], inverse[i, i], inverse[n, i] = ARTIFICIAL, 1, 1, target[i]
     for j in range(n):
         if wanted[j] != ARTIFICIAL:
-            _column(low, high, costs, wanted[j], orders[j], column)
-            _express(inverse, column, direction)
+            _express(low, high, costs, wanted[j], orders[j], inverse, column, direction)
             place, size = -1, INDEPENDENT
             for i in range(n):
                 if basis[i] == ARTIFICIAL and abs(direction[i]) > size:
@@ -184,7 +199,7 @@ def _price(
     k: int,
 ) -> tuple[int, int]:
     """The best of the next few improving columns after k, or -1; and where to resume."""
-    (pairs, states), budgets = low.shape, len(costs)
+    S, A, _ = low.shape
     top = h[order[0]]
     entering, best = -1, LEAST_GAIN + BIAS_ROUNDING * (top - h[order[-1]])
     for tried in range(len(objective)):
@@ -193,17 +208,15 @@ def _price(
         k = k + 1 if k + 1 < len(objective) else 0
         if objective[k] == -np.inf:
             continue
+        s, a = divmod(k, A)
         reduced = objective[k] if feasible else 0.0
-        if k >= pairs:
-            reduced -= duals[states + (k - pairs) % budgets] * (1 if k < pairs + budgets else -1)
-        else:
-            reduced -= duals[0] + h[k // (pairs // states)]
-            for i in range(budgets):
-                reduced -= duals[states + i] * costs[i, k]
-            if reduced + top <= best:
-                continue
-            best_in_box(low, high, k, order, row)
-            for j in range(states):
+        if s < S:
+            reduced -= duals[0] + h[s]
+        for i in range(len(costs)):
+            reduced -= duals[S + i] * costs[i, k]
+        if s < S and reduced + top > best:  # otherwise no row could make it the best
+            best_row(low, high, s, a, 0.0, order, row)
+            for j in range(S):
                 reduced += row[j] * h[j]
         if reduced > best:
             entering, best = k, reduced
@@ -228,16 +241,6 @@ def _ratio_test(basis: Ints, x: Floats, direction: Floats) -> int:
     if leaving >= 0 and x[leaving] * direction[leaving] < 0:
         x[leaving] = 0  # never step backwards
     return leaving
-
-
-@inlined
-def _express(inverse: Floats, column: Floats, direction: Floats) -> None:
-    direction[:] = 0
-    for j in range(len(column)):
-        entry = column[j]
-        if entry != 0:
-            for i in range(len(column)):
-                direction[i] += entry * inverse[j, i]
 
 
 @inlined

@@ -1,1 +1,0 @@
-"""The kernels behind confidence sets and optimistic plans."""
