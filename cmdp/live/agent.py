@@ -1,20 +1,27 @@
 """A learner in the user's own loop: ask it for an action, and tell it what happened."""
 
-from collections.abc import Callable, Hashable
-from functools import cache
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from cmdp._archive import FilePath, write_archive
 from cmdp._arrays import Floats
-from cmdp._engine.compiling import compiled_for
 from cmdp._engine.interrupts import uninterrupted
 from cmdp._inputs.labels import Numbering
 from cmdp._inputs.scalars import whole
 from cmdp._wording import broken_budgets, describe, unvouched
 from cmdp.budgets import mixed_ranges
-from cmdp.experiments.driver import Driver, choose, compiled_update, record, streams, tallies_of
+from cmdp.experiments.driver import (
+    Driver,
+    choose,
+    no_update,
+    record,
+    streams,
+    tallies_of,
+    with_update,
+)
 from cmdp.learners import Learner
 from cmdp.live import saving
 from cmdp.live.observations import Observations, add_log
@@ -120,14 +127,13 @@ class Agent:
         following = self._state(next_state)
         outcome, payoffs = self._reader.read(s, a, following, reward, costs)
         self._payoffs[0] = payoffs
-        step, rules = (s, a, following, outcome, run.t + 1), driver.rules
+        step, (policy, _, _, stop_after) = (s, a, following, outcome, run.t + 1), driver.rules
         visits = run.visits.item(s, a) + 1
-        over = visits >= rules.stop_after.item(s, a)
+        over = visits >= stop_after.item(s, a)
         update, memory = driver.episode.update or (None, None)
+        count = with_update(_count, update)
         try:
-            counter(update)(
-                step, self._payoffs, self._tallies, rules.stop_after, rules.policy, memory
-            )
+            count(step, self._payoffs, self._tallies, stop_after, policy, memory)
             self._move_on(step, payoffs, over)
         except BaseException:
             if run.visits[s, a] == visits:
@@ -162,7 +168,7 @@ class Agent:
 
     def _change_task(self, task: Task) -> None:
         driver, run = self._driver, self._driver.run
-        carry_over(run, driver.task, task)
+        _carry_over(run, driver.task, task)
         driver.task, self._reader = task, Observations(task, run)
         driver.restart()
         if run.t != run.horizon:
@@ -292,15 +298,14 @@ def refuse_hopeless_budgets(task: Task) -> None:
             )
 
 
-def carry_over(run: Run, old: Task, new: Task) -> None:
+def _carry_over(run: Run, old: Task, new: Task) -> None:
     """Make a run of the task ``old`` one of ``new``, with the same steps and the same debts.
 
     A cost that had no limit, or had one from the other side, starts with no debt. What a learner
     remembers is in terms of the limited linear costs, so it is dropped if those become others.
     """
     debt, limited = run.debt(old.budgets), np.isfinite(new.budgets)
-    mixing = np.eye(1 + old.n_costs)
-    mixing[1:, 1:] = new.limits.linear(old.limits.stated(np.eye(old.n_costs)))
+    mixing = block_diag(1, new.limits.linear(old.limits.stated(np.eye(old.n_costs))))
     if (new.limits.weights != old.limits.weights).any():
         _mix(run, mixing)
         run.memory.clear()
@@ -324,22 +329,12 @@ def _mix(run: Run, mixing: Floats) -> None:
     run.ranges[:] = mixed_ranges(mixing.T, run.ranges)
 
 
-def _update(s: int, a: int, following: int, t: int, policy: Floats, memory: Any) -> None:
-    """Most learners do nothing between two steps of an episode."""
-
-
 def _count(
     step: Any, payoffs: Floats, tallies: Any, stop_after: Floats, policy: Floats, memory: Any
 ) -> None:
+    """All that an observed step does to arrays, as one compiled call that Ctrl-C cannot split."""
     s, a, following, outcome, t = step
     if outcome >= 0:
         tallies[-1][outcome] += 1
     record(s, a, following, payoffs, 0, tallies, stop_after)
-    _update(s, a, following, t, policy, memory)
-
-
-@cache
-def counter(update: Any) -> Callable[..., None]:
-    """``_count``, compiled as one with a learner's ``update`` if it has one."""
-    update = update or _update
-    return compiled_for(update.__module__ or "", _count, _update=compiled_update(update))
+    no_update(s, a, following, t, policy, memory)

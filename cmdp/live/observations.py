@@ -12,6 +12,7 @@ from cmdp._inputs.labels import Labels, Numbering
 from cmdp._inputs.outcomes import FROM_FILE, Columns
 
 COLUMNS = ("state", "action", "next_state", "reward", "costs")  # a tuple has them in this order
+REMEMBERED = 20_000  # distinct steps whose outcome need not be looked for again
 RANGE_SLACK = 1e-6  # the share of a stated range by which float32 rounding may overshoot it
 
 
@@ -27,26 +28,25 @@ class Observations:
 
     def __init__(self, task: Any, run: Any) -> None:
         self.task, self.limits, self.told, self.run = task.stated, task.limits, task.ranges, run
-        self.names = ["the reward", *(f"cost {name!r}" for name in task.cost_names)]
         ranges = self.task.ranges
         slack = RANGE_SLACK * np.nan_to_num(np.diff(ranges), posinf=0)
-        if task.known or task.structure is not None:  # what is measured may differ from a mean
+        if task.known or task.structure:  # what is measured may differ from a mean
             slack += np.inf
         self.accepted = np.nan_to_num(ranges + slack * [-1, 1]).tolist()
         self.familiar = [(math.inf, -math.inf)] * len(ranges)
+        self.outcome = lru_cache(REMEMBERED)(partial(_outcome, self.task))
 
     def read(self, s: int, a: int, following: int, reward: Any, costs: Any) -> tuple[int, Any]:
         """A step's outcome, or -1, and its linear payoffs. The tables give what isn't reported."""
-        task = self.task
-        if reward is None or costs is None:
-            if not task.known and (reward is None or task.n_costs):
+        task, names = self.task, self.limits.names
+        if reward is None or (costs is None and names):
+            if not task.known:
                 raise ValueError(
                     "this task has no tables, so each step needs its reward and its costs"
                 )
-            reward = task.rewards[s, a] if reward is None else reward
-            if costs is None:
-                costs = task.costs[:, s, a] if task.known else ()
-        values = listed_costs(costs, task.cost_names)
+            mean, *means = task.signals[:, s, a].tolist()
+            reward, costs = mean if reward is None else reward, means if costs is None else costs
+        values = () if costs is None else listed_costs(costs, names)
         try:
             payoffs = [float(reward), *map(float, values)]
         except (TypeError, ValueError):
@@ -54,7 +54,7 @@ class Observations:
                 f"the reward and each cost must be one number; got {reward!r} and {costs!r}"
             ) from None
         self.check(payoffs)
-        outcome = -1 if task.structure is None else self.outcome(s, a, following, *payoffs)
+        outcome = self.outcome(s, a, following, *payoffs) if task.structure else -1
         if not self.limits.plain:
             payoffs[1:] = self.limits.weights.dot(payoffs[1:]).tolist()
         return outcome, payoffs
@@ -62,25 +62,15 @@ class Observations:
     def check(self, payoffs: Any) -> None:
         """Refuse a reward or a cost that cannot be."""
         for k, (low, high) in enumerate(self.accepted):
-            if not low <= payoffs[k] <= high:
+            if not low <= (payoff := payoffs[k]) <= high:
+                name = f"cost {self.limits.names[k - 1]!r}" if k else "the reward"
                 least, greatest = self.task.ranges[k]
                 raise ValueError(
-                    f"{self.names[k]} is {payoffs[k]:g}, outside its stated range of {least:g} to "
+                    f"{name} is {payoff:g}, outside its stated range of {least:g} to "
                     f"{greatest:g}: state a wider range, or None to have it worked out"
-                    if math.isfinite(payoffs[k])
-                    else f"{self.names[k]} is {payoffs[k]}: it must be a finite number"
+                    if math.isfinite(payoff)
+                    else f"{name} is {payoff}: it must be a finite number"
                 )
-
-    def outcome(self, s: int, a: int, following: int, *payoffs: float) -> int:
-        """The number of the step's outcome in the task's structure."""
-        task = self.task
-        outcome = task.structure.outcome(s * task.n_actions + a, following, payoffs)
-        if outcome is None:
-            raise ValueError(
-                f"the step function says that action {task.actions[a]!r} cannot lead from state "
-                f"{task.states[s]!r} to {task.states[following]!r}, and it did: mend the function"
-            )
-        return outcome
 
     def take_in(self, payoffs: list[float]) -> None:
         """:meth:`widen` for one step, which seldom needs it."""
@@ -97,6 +87,17 @@ class Observations:
         ranges[:, 0] = np.minimum(ranges[:, 0], payoffs.min(axis=0))
         ranges[:, 1] = np.maximum(ranges[:, 1], payoffs.max(axis=0))
         self.familiar = ranges.tolist()
+
+
+def _outcome(task: Any, s: int, a: int, following: int, *payoffs: float) -> int:
+    """The number of a step's outcome in the task's structure."""
+    outcome = task.structure.outcome(s * task.n_actions + a, following, payoffs)
+    if outcome is None:
+        raise ValueError(
+            f"the step function says that action {task.actions[a]!r} cannot lead from state "
+            f"{task.states[s]!r} to {task.states[following]!r}, and it did: mend the function"
+        )
+    return outcome
 
 
 def listed_costs(costs: Any, names: Sequence[Any]) -> Sequence[Any]:
@@ -137,8 +138,7 @@ def add_log(task: Any, run: Any, log: Any) -> None:
             raise ValueError(f"row {row} of the log: {error}") from None
     if task.structure is not None:
         steps = zip(s.tolist(), a.tolist(), following.tolist(), *payoffs.T.tolist(), strict=True)
-        outcome = lru_cache(100_000)(reader.outcome)
-        np.add.at(run.outcomes, _each(lambda step: outcome(*step), steps, "next_state"), 1)
+        np.add.at(run.outcomes, _each(lambda step: reader.outcome(*step), steps, "next_state"), 1)
     payoffs[:, 1:] = task.limits.linear(payoffs[:, 1:])
     np.add.at(run.visits, (s, a), 1)
     np.add.at(run.totals, (s, a), payoffs)

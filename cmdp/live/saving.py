@@ -32,7 +32,7 @@ RUN = (
     "logged_payoffs",
     "carried",
 )
-EPISODE = ("policy", "stop_before", "stop_after")
+CLOCK = ("horizon", "t", "state", "last")
 SAME_TABLES = 1e-9  # another machine or release may round a task's tables differently
 
 
@@ -72,14 +72,10 @@ def read(path: FilePath) -> dict[str, Any]:
 
 def pack(driver: Driver, own: Own) -> dict[str, Any]:
     """All that an agent needs to go on, as arrays."""
-    run, rules = driver.run, driver.rules
-    header = {
+    run, (policy, _, before, after) = driver.run, driver.rules
+    header = {name: getattr(run, name) for name in CLOCK} | {
         "learner": type(driver.learner).__name__,
         "settings": _settings(driver.learner),
-        "horizon": run.horizon,
-        "t": run.t,
-        "state": run.state,
-        "last": run.last,
         "end": float(driver.end),
         "updates": driver.episode.update is not None,
         "action": own.action,
@@ -87,38 +83,40 @@ def pack(driver: Driver, own: Own) -> dict[str, Any]:
         "learner_rng": run.rng.bit_generator.state,
         "action_rng": own.rng.bit_generator.state,
     }
-    episode = rules.policy, rules.stop_before, rules.stop_after
-    arrays: dict[str, Any] = {"header": np.array(json.dumps(header))}
-    arrays["budgets"] = np.array([*own.given, limits_of(driver.task)])
-    arrays["run/changes"] = np.array(run.changes, int)
-    arrays |= {f"task/{name}": part for name, part in _parts(driver.task).items()}
-    arrays |= {f"run/{name}": getattr(run, name) for name in RUN}
-    arrays |= {f"episode/{name}": part for name, part in zip(EPISODE, episode, strict=True)}
-    arrays |= {f"memory/{name}": array for name, array in run.memory.items()}
-    return arrays
+    return {
+        "header": np.array(json.dumps(header)),
+        "budgets": np.array([*own.given, limits_of(driver.task)]),
+        "episode/policy": policy,
+        "episode/stop_before": before,
+        "episode/stop_after": after,
+        "run/changes": np.array(run.changes, int),
+        **{f"run/{name}": getattr(run, name) for name in RUN},
+        **{f"task/{name}": part for name, part in _parts(driver.task).items()},
+        **{f"memory/{name}": array for name, array in run.memory.items()},
+    }
 
 
 def unpack(stored: dict[str, Any], path: FilePath, driver: Driver, own: Own) -> None:
     """Bring a new agent's parts to where the saved ones were."""
-    header = json.loads(stored["header"].item())
+    header, run = json.loads(stored["header"].item()), driver.run
     _check_learner(path, header, driver.learner)
     _check_task(path, _folder(stored, "task/"), driver.task)
     _resume_budgets(path, stored["budgets"], driver, own)
-    run = driver.run
     for name in RUN:
         getattr(run, name)[...] = stored[f"run/{name}"]
-    run.memory = _folder(stored, "memory/")
-    run.changes = stored["run/changes"].tolist()
-    run.horizon = header["horizon"]
-    run.t = header["t"]
-    run.state = header["state"]
-    run.last = tuple(header["last"])
-    _resume_episode(driver, _folder(stored, "episode/"), header["updates"])
+    run.memory, run.changes = _folder(stored, "memory/"), stored["run/changes"].tolist()
+    run.horizon, run.t, run.state, last = map(header.get, CLOCK)
+    run.last = tuple(last)
+    episode = Episode(**_folder(stored, "episode/"))
+    if header["updates"]:  # a function cannot be stored, so the learner is asked for it again
+        driver.begin()
+        driver.rules.policy[...] = episode.policy
+        episode = episode._replace(policy=driver.rules.policy, update=driver.episode.update)
+    driver.adopt(episode)
     driver.end = header["end"]
     run.rng.bit_generator.state = header["learner_rng"]
     own.rng.bit_generator.state = header["action_rng"]
-    own.action = header["action"]
-    own.refused = header["refused"]
+    own.action, own.refused = header["action"], header["refused"]
 
 
 def _resume_budgets(path: FilePath, saved: Floats, driver: Driver, own: Own) -> None:
@@ -136,19 +134,8 @@ def _resume_budgets(path: FilePath, saved: Floats, driver: Driver, own: Own) -> 
     driver.task = driver.task.with_budgets(limits)
 
 
-def _resume_episode(driver: Driver, parts: dict[str, Any], updates: bool) -> None:
-    policy, before, after = (parts[name] for name in EPISODE)
-    episode = Episode(policy)
-    if updates:  # a function cannot be stored, so the learner is asked for it again
-        driver.begin()
-        driver.rules.policy[...] = policy
-        episode = driver.episode._replace(policy=driver.rules.policy)
-    driver.adopt(episode._replace(stop_before=before, stop_after=after))
-
-
 def _folder(stored: dict[str, Any], prefix: str) -> dict[str, Any]:
-    names = [name for name in stored if name.startswith(prefix)]
-    return {name.removeprefix(prefix): stored[name] for name in names}
+    return {name.removeprefix(prefix): x for name, x in stored.items() if name.startswith(prefix)}
 
 
 def _settings(learner: Any) -> dict[str, Any]:
@@ -167,14 +154,12 @@ def _plain(value: Any) -> Any:
 
 def _check_learner(path: FilePath, header: dict[str, Any], learner: Learner) -> None:
     name, settings = type(learner).__name__, _settings(learner)
+    was = f"{path} was saved for the learner {header['learner']}"
     if header["learner"] != name:
-        raise ValueError(f"{path} was saved for the learner {header['learner']}, not {name}")
+        raise ValueError(f"{was}, not {name}")
     for setting, saved in header["settings"].items():
         if settings.get(setting) != saved:
-            raise ValueError(
-                f"{path} was saved for the learner {name} with {setting}={saved!r}, "
-                f"not {settings.get(setting)!r}"
-            )
+            raise ValueError(f"{was} with {setting}={saved!r}, not {settings.get(setting)!r}")
 
 
 def _parts(task: Task) -> dict[str, Any]:
@@ -189,11 +174,13 @@ def _parts(task: Task) -> dict[str, Any]:
     }
     if task.known:
         parts["rewards and costs"] = task.signals
-    if task.structure is not None:
-        parts["dice"] = _texts(task.structure.dice)
-        parts["faces"] = task.structure.die_of
-        parts["successors"] = task.structure.successors
-        parts["payoffs"] = task.structure.signals
+    if structure := task.structure:
+        parts |= {
+            "dice": _texts(structure.dice),
+            "faces": structure.die_of,
+            "successors": structure.successors,
+            "payoffs": structure.signals,
+        }
     return parts
 
 
