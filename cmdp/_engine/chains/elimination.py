@@ -10,16 +10,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import spilu
 
 from cmdp._arrays import Floats, Ints
 from cmdp._engine.chains.moves import Moves, best_of
-from cmdp._engine.compiling import compiled, inlined
+from cmdp._engine.compiling import compiled, helper
 from cmdp._engine.tolerances import GREATEST_TOTAL, LEAST_CHANCE
 
 WORK_LIMIT = 3e10  # multiplications
-_SMALL = 200  # states: so few are eliminated however they are linked
+SMALL = 200  # states: so few are eliminated however they are linked
 CHEAP = 40.0  # multiplications for each move, about the cost of one solution by iteration
+_LOST = 0.05  # of the moves left out of a guide. The rest stay, so that slow drifts keep their pace
 _RANGE = 256  # bits: a weight is a float times a power of 2**_RANGE, so that it cannot overflow
 _UNIT = 2.0**_RANGE
 
@@ -38,80 +38,40 @@ class Factors(NamedTuple):
     weight: Floats
     stay: Floats
 
-
-def factorise(moves: Moves, drop: float = 0.0, limit: float = np.inf) -> Factors | None:
-    """Remove every state, or give up once that takes over ``limit`` multiplications a move.
-
-    A new move with less than the share ``drop`` of its row is left out, which makes the factors
-    approximate.
-    """
-    parts, finished = eliminate(moves, drop, limit, float(WORK_LIMIT))
-    return Factors(*parts) if finished else None
-
-
-def unlinked(moves: Moves) -> Factors:
-    """Factors with no moves at all. They guide iteration only by each state's time to leave."""
-    leave, empty = moves.ahead(np.ones(moves.n_rows)), np.zeros(moves.n_rows + 1, np.uint64)
-    stay = 1 / np.where(leave > 0, leave, 1)
-    return Factors(empty, empty[:-1], np.zeros(0, np.uint32), np.zeros(0), stay)
-
-
-class Elimination:
-    """Solves the equations of a chain exactly. ``order`` is the order of removal."""
-
-    def __init__(self, factors: Factors, order: Ints) -> None:
-        self.factors, self.order = factors, order
-
-    @classmethod
-    def if_cheap(cls, moves: Moves) -> "Elimination | None":
-        """Eliminate in the given order, if the chain is small or that creates few new moves."""
-        factors = factorise(moves, limit=np.inf if moves.n_rows <= _SMALL else CHEAP)
-        return None if factors is None else cls(factors, np.arange(moves.n_rows))
-
-    @classmethod
-    def reordered(cls, moves: Moves, last: Ints) -> "Elimination":
-        """Eliminate in an order that creates few new moves, and ends with the states ``last``."""
-        order = _sparse_order(moves)
-        order = np.concatenate([order[~np.isin(order, last)], last])
-        factors = factorise(moves.select(order, np.argsort(order), np.arange(len(order))))
-        if factors is None:
-            raise ValueError(
-                f"this chain of {len(order):,} states mixes too slowly to iterate, and is too "
-                f"interconnected to eliminate within the limit of {WORK_LIMIT:.0e} operations"
-            )
-        return cls(factors, order)
-
-    @property
-    def roots(self) -> Ints:
-        """The last state of each closed class of two or more states."""
-        return self.order[self.factors.stay == 0]
-
-    def law(self, label: Ints) -> Floats:
-        """The stationary law within each class, if every state is in the closed class ``label``."""
-        weights, powers = _weights(*self.factors)
-        group = label[self.order]
-        top = powers[best_of(powers.astype(float), group, group.max() + 1)][group]
-        weights = np.ldexp(weights, _RANGE * (powers - top))
-        return self._restore(weights / np.bincount(group, weights)[group])
+    def law(self, label: Ints, error: float) -> Floats:
+        """Weights in proportion to the stationary law, within each closed class ``label``."""
+        weights, powers = _weights(*self)
+        top = powers[best_of(powers.astype(float), label, label.max() + 1)][label]
+        return np.ldexp(weights, _RANGE * (powers - top))
 
     def totals(self, signal: Floats, error: float, guess: Floats) -> Floats:
         """The expected sum of ``signal`` up to a root. ``error`` and ``guess`` are not needed."""
         # A signal of both signs is capped, lest two infinities meet.
         cap = GREATEST_TOTAL if signal.min() < 0 < signal.max() else np.inf
-        return self._restore(solve_totals(self.factors, signal[self.order], cap))
+        return solve_totals(self, signal, cap)
 
     def visits(self, entering: Floats) -> Floats:
         """The expected visits to each state, from the initial law ``entering``."""
-        return self._restore(solve_visits(self.factors, entering[self.order]))
-
-    def _restore(self, values: Floats) -> Floats:
-        restored = np.empty(len(values))
-        restored[self.order] = values
-        return restored
+        return solve_visits(self, entering)
 
 
-def _sparse_order(moves: Moves) -> Ints:
-    """SuperLU's minimum-degree order, from a throw-away factor."""
+def factorise(moves: Moves, drop: float = 0.0, limit: float = np.inf) -> Factors | None:
+    """Remove every state, or give up once that takes over ``limit`` multiplications a move.
+
+    A new move with less than the share ``drop`` of its row is left out, which makes the factors
+    approximate. With ``inf`` there are no moves at all, but only each state's time to leave.
+    """
+    if drop == np.inf:
+        empty = np.zeros(moves.n_rows + 1, np.uint64)
+        return Factors(empty, empty, moves.to[:0], np.zeros(0), 1 / moves.leave)
+    parts, finished = eliminate(moves, drop, limit, float(WORK_LIMIT))
+    return Factors(*parts) if finished else None
+
+
+def sparse_order(moves: Moves) -> Ints:
+    """An order that creates few new moves: SuperLU's minimum degree, from a throw-away factor."""
+    from scipy.sparse.linalg import spilu  # slow to import, and seldom needed
+
     n = moves.n_rows
     matrix = sparse.csr_array((moves.chance, moves.to.astype(int), moves.first.astype(int)), (n, n))
     pattern = (matrix + 3 * sparse.eye_array(n)).tocsc()
@@ -137,7 +97,8 @@ def eliminate(moves: Moves, drop: float, limit: float, work_limit: float) -> tup
     for i in range(n):
         if size + n > len(to):
             to, weight = np.concatenate((to, to)), np.concatenate((weight, weight))
-        count, waiting, total, dropped = 0, 0, 0.0, 0.0
+        count = waiting = np.int64(0)
+        total = dropped = 0.0
         for q in range(starts[i], starts[i + 1]):
             j = targets[q]
             if row[j] == 0:
@@ -161,7 +122,7 @@ def eliminate(moves: Moves, drop: float, limit: float, work_limit: float) -> tup
                 if row[j] > 0:
                     row[j] += chance
                 elif chance < least and j != i:
-                    dropped += chance
+                    dropped += _LOST * chance
                 else:
                     row[j], touched[count] = max(chance, LEAST_CHANCE), j
                     count += 1
@@ -182,12 +143,12 @@ def eliminate(moves: Moves, drop: float, limit: float, work_limit: float) -> tup
                 weight[q] /= leave
         elif count == 0:
             stay[i] = 1
-        if work > min(work_limit, limit * (starts[i + 1] + _SMALL)):
+        if work > min(work_limit, limit * (starts[i + 1] + SMALL)):
             return (first, split, to, weight, stay), False
     return (first, split, to, weight, stay), True
 
 
-@compiled
+@helper
 def _push(heap: Ints, size: int, item: int) -> int:
     """Add to a heap that has its least item first, and return the new size.
 
@@ -201,7 +162,7 @@ def _push(heap: Ints, size: int, item: int) -> int:
     return size + 1
 
 
-@compiled
+@helper
 def _pop(heap: Ints, size: int) -> int:
     """Remove a heap's first item, and return the new size."""
     last, place = size - 1, 0
@@ -240,7 +201,7 @@ def _weights(
     return weights, powers
 
 
-@inlined
+@helper
 def _rescaled(weight: float, power: int) -> tuple[float, int]:
     """The same number, with a weight from 1 up to 2**_RANGE."""
     while weight >= _UNIT:

@@ -3,22 +3,17 @@
 The equations are solved by BiCGSTAB (van der Vorst, 1992), guided by an elimination that leaves out
 the small new moves. A small residual proves little by itself: a chain with two parts that barely
 meet has one for any division of its mass. The error is at most the residual times the mean time
-to an anchor, so those times are found too. Where they are too long, or the iteration stalls,
+to an end, so those times are found first. Where they are too long, or the iteration stalls,
 :class:`UnsettledError` is raised and exact elimination takes over.
 """
 
 import numpy as np
 
 from cmdp._arrays import Floats, Ints
-from cmdp._engine.chains.elimination import Factors, solve_totals, solve_visits
-from cmdp._engine.chains.moves import Moves, best_of
-from cmdp._engine.compiling import compiled
-from cmdp._engine.tolerances import (
-    LONGEST_ITERATED,
-    ROUNDING,
-    TAIL_RESIDUAL,
-    TIME_RESIDUAL,
-)
+from cmdp._engine.chains.elimination import Factors, factorise, solve_totals, solve_visits
+from cmdp._engine.chains.moves import Moves
+from cmdp._engine.compiling import compiled, helper
+from cmdp._engine.tolerances import LONGEST_ITERATED, ROUNDING, TAIL_RESIDUAL, TIME_RESIDUAL
 
 _ROUNDS = 6  # each starts afresh from the true residual, and gains up to 13 digits
 
@@ -28,23 +23,35 @@ class UnsettledError(ArithmeticError):
 
 
 class Iteration:
-    """Solves the equations of a chain that ends in states with no moves.
+    """Solves the equations of a chain that ends when it leaves its first ``passing`` states.
 
     Attributes:
         times: The mean number of steps to the end, to within TIME_RESIDUAL.
     """
 
-    def __init__(self, moves: Moves, factors: Factors, patience: int) -> None:
-        self.moves, self.factors, self.patience = moves, factors, patience
-        leave = moves.ahead(np.ones(moves.n_rows))
-        self.leave = np.where(leave > 0, leave, 1.0)
-
-    def certify(self) -> None:
-        """Make sure that a small residual means a small error."""
-        ones = np.ones(len(self.leave))
-        self.times = self.totals(ones, TIME_RESIDUAL, ones)
+    def __init__(self, moves: Moves, passing: int, drop: float, patience: int) -> None:
+        self.whole, self.passing, self.patience = moves, passing, patience
+        self.moves = moves.before(passing)
+        factors = factorise(self.moves, drop)
+        if factors is None:
+            raise UnsettledError
+        self.factors, self.leave = factors, self.moves.leave
+        self.returning = np.zeros(moves.n_rows)
+        self.times = self.totals(np.ones(moves.n_rows), TIME_RESIDUAL, self.returning)
         if not np.abs(self.times).max() < LONGEST_ITERATED:
             raise UnsettledError
+
+    def law(self, label: Ints, error: float) -> Floats:
+        """Weights in proportion to the stationary law, if each closed class ``label`` has one end.
+
+        They are the visits that the chain pays from leaving that end until it returns.
+        """
+        at_end = 1.0 * (np.arange(len(label)) >= self.passing)
+        entering = multiply(self.whole, 0 * at_end, at_end, True, 1.0)
+        share = 1 / (1 + np.bincount(label, entering * self.times))[label]  # the end's, nearly
+        error = min(error, ROUNDING * LONGEST_ITERATED / self.times.max()) / len(label)
+        self.returning = self._solve(share * entering, error, self.returning, forward=True)
+        return np.where(at_end, share, self.returning.clip(min=0))
 
     def totals(self, signal: Floats, error: float, guess: Floats) -> Floats:
         """The expected sum of a signal that is within ``error``, and rounding, of ``signal``."""
@@ -54,7 +61,7 @@ class Iteration:
     def visits(self, entering: Floats) -> Floats:
         """The expected visits to each state, from the initial law ``entering``."""
         error = TAIL_RESIDUAL * entering.sum()
-        return self._solve(entering, error, np.zeros_like(entering), forward=True).clip(min=0)
+        return self._solve(entering, error, 0 * entering, forward=True).clip(min=0)
 
     def _solve(self, right: Floats, error: float, guess: Floats, forward: bool) -> Floats:
         """Correct ``guess`` until each equation holds to ``error`` and its own rounding."""
@@ -67,7 +74,6 @@ class Iteration:
                 return solution
             # What is only rounding in a large entry would drown the small ones.
             residual[np.abs(residual) <= ROUNDING / 20 * terms] = 0
-            residual = self._solvable(residual, solution, forward)
             step, settled = bicgstab(
                 self.moves, self.leave, self.factors, residual, allowed / 2, forward, self.patience
             )
@@ -76,49 +82,24 @@ class Iteration:
             solution = solution + step
         raise UnsettledError
 
-    def _solvable(self, residual: Floats, solution: Floats, forward: bool) -> Floats:
-        return residual
 
-
-class ClosedIteration(Iteration):
-    """The same for a chain whose states are all in closed classes, numbered in order by ``label``.
-
-    Its equations are singular, which does BiCGSTAB no harm as long as they have a solution.
-
-    Attributes:
-        law: The stationary law within each class.
-        roots: The heaviest state of each class. Totals and times are up to these.
-    """
-
-    def find_law(self, label: Ints, guess: Floats, error: float) -> None:
-        """Set ``law`` and ``roots``, starting from ``guess``, which is positive in each class."""
-        self.label = label
-        law = guess / self._class_sums(guess)
-        law = self._solve(np.zeros_like(law), error / len(law), law, forward=True).clip(min=0)
-        sums = self._class_sums(law)
-        if not sums.min() > 1e-3:
-            raise UnsettledError
-        self.law = law / sums
-        self.roots = best_of(self.law, label, label.max() + 1)
-
-    def totals(self, signal: Floats, error: float, guess: Floats) -> Floats:
-        """The expected sum of ``signal`` before the arrival at a root."""
-        balanced = signal.copy()
-        balanced[self.roots] -= np.bincount(self.label, self.law * signal) / self.law[self.roots]
-        values = super().totals(balanced, error, guess)
-        return values - values[self.roots][self.label]
-
-    def _solvable(self, residual: Floats, solution: Floats, forward: bool) -> Floats:
-        """Remove what rounding has left in the direction that no correction can reach."""
-        if not forward:
-            return residual - self._class_sums(self.law * residual)
-        flow = np.abs(solution) * self.leave
-        return residual - flow * self._class_sums(residual) / self._class_sums(flow)
-
-    def _class_sums(self, values: Floats) -> Floats:
-        if self.label[-1] == 0:
-            return values.sum(keepdims=True)
-        return np.bincount(self.label, values)[self.label]
+@compiled
+def wander(first: Ints, to: Ints, chance: Floats, starts: Ints, steps: Ints) -> Floats:
+    """The time that fixed, erratic walks spend in each state: enough to tell the heavy ones."""
+    time, draw = np.zeros(len(first) - 1), 0.5
+    for walk in range(len(starts)):
+        s = starts[walk]
+        for step in range(steps[walk]):
+            leave = 0.0
+            for q in range(first[s], first[s + 1]):
+                leave += chance[q]
+            time[s] += 1 / leave
+            draw = (draw * 9821 + 0.211327 + step * 1e-7) % 1
+            q, left = first[s], draw * leave
+            while q + 1 < first[s + 1] and left > chance[q]:
+                q, left = q + np.uint32(1), left - chance[q]
+            s = np.int64(to[q])
+    return time
 
 
 @compiled
@@ -189,7 +170,7 @@ def guide(
     return guided, multiply(moves, leave, guided, forward, -1.0)
 
 
-@compiled
+@helper
 def _advance(
     step: Floats,
     residual: Floats,

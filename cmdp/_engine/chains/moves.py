@@ -4,7 +4,7 @@ Neither holds the probability of staying in a state. It is implied, and it is ne
 1 minus the rest, which would lose a small probability of leaving.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
 
@@ -38,9 +38,26 @@ class Moves(NamedTuple):
         """The row of each move."""
         return np.repeat(np.arange(self.n_rows), np.diff(self.first))
 
+    @property
+    def leave(self) -> Floats:
+        """Each row's chance of moving; 1 if it has no moves, since a chain ends there."""
+        leave = self.ahead(np.ones(self.n_rows))
+        return leave + (leave == 0)
+
     def ahead(self, values: Floats) -> Floats:
         """For each row, the sum over its moves of the chance times the value of where it leads."""
         return sum_ahead(*self, values)
+
+    def arranged(self, states: Ints) -> "Moves":
+        """The chain on ``states``, which it never leaves, numbered in that order."""
+        names, places = np.zeros(self.n_rows, int), np.arange(len(states))
+        names[states] = places
+        return self.select(states, names, places)
+
+    def before(self, row: int) -> "Moves":
+        """With no moves from ``row`` on."""
+        end = self.first[row]
+        return Moves(np.minimum(self.first, end), self.to[:end], self.chance[:end])
 
     def only(self, kept: Mask) -> "Moves":
         """Without the moves that are not ``kept``."""
@@ -58,6 +75,14 @@ class Moves(NamedTuple):
         return Moves(*_select(*self, rows, names, homes, weights))
 
 
+@dataclass
+class Hints:
+    """What the last of a model's chains found, to start the next one from."""
+
+    law: Floats | None = None  # kept only if a chain was too dear to eliminate
+    guides: list[int] = field(default_factory=lambda: [0, 0])  # on the way in, and in the classes
+
+
 @dataclass(frozen=True, eq=False)
 class Choices:
     """S states that choose among R rows of moves.
@@ -72,6 +97,7 @@ class Choices:
     moves: Moves
     owner: Ints
     n_states: int
+    hints: Hints = field(default_factory=Hints)
 
     @classmethod
     def of(cls, kernel: sparse.csr_array, allowed: Mask) -> "Choices":

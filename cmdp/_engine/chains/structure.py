@@ -36,8 +36,9 @@ def downstream_order(moves: Moves, label: Ints) -> Ints:
     Within a component the order is kept, but hubs come last: to remove early a state that most
     others lead to, such as the start under a discount, would link all of those to each other.
     """
-    is_hub = np.bincount(moves.to, minlength=len(label)) > 10 + 4 * int(len(label) ** 0.5)
-    return np.argsort(is_hub - 2 * label, kind="stable")
+    n = len(label)
+    is_hub = np.bincount(moves.to, minlength=n) > 10 + 4 * int(n**0.5)
+    return np.sort((is_hub - 2 * label) * n + np.arange(n)) % n  # quicker than a stable argsort
 
 
 def end_components(choices: Choices, usable: Mask) -> tuple[Ints, Mask]:

@@ -8,8 +8,9 @@ actions may now attain the maximum, so the two steps take turns until it does no
 
 import numpy as np
 
-from cmdp._arrays import Floats, Mask
+from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.chains.moves import played
+from cmdp._engine.compiling import compiled
 from cmdp._engine.planning.gain import Search
 from cmdp._engine.planning.policy_iteration import (
     Goal,
@@ -22,13 +23,20 @@ from cmdp._engine.planning.policy_iteration import (
 from cmdp._engine.tolerances import OPTIMALITY, SAME_AVERAGE
 
 
-def bias_optimal(search: Search, weights: Floats) -> Policy:
-    """A policy with the greatest bias in every state, once ``search`` has the best gain."""
+def bias_optimal(search: Search, weights: Floats, among_ties: bool = True) -> Policy:
+    """A policy with the greatest bias in every state, once ``search`` has the best gain.
+
+    Without ``among_ties`` it is only the best way in to the closed classes that it has.
+    """
     choices, policy = search.choices, search.policy()
-    goal = _goal(search, policy, weights, search.usable & keeps_gain(search, policy, weights))
-    progress = Progress()
+    goal = excess_over_gain(
+        search, policy, weights, search.usable & keeps_gain(search, policy, weights)
+    )
+    progress, bias = Progress(), search.bias
     while True:
-        policy, bias = best_totals(choices, policy, goal)
+        policy, bias = best_totals(choices, policy, goal, bias)
+        if not among_ties:
+            return policy
         tied = (shortfalls(choices, goal, bias) <= 0) | (choices.by_row(policy.rows) > 0)
         if np.count_nonzero(tied) == choices.n_states or progress.stalled(policy.rows, bias):
             return policy
@@ -48,7 +56,7 @@ def best_way_in(search: Search, policy: Policy, weights: Floats) -> Policy:
     usable = search.usable & (policy.chain.label < 0)[choices.owner]
     for single in np.eye(len(weights)):
         usable &= keeps_gain(search, policy, single)
-    return best_totals(choices, policy, _goal(search, policy, weights, usable))[0]
+    return best_totals(choices, policy, excess_over_gain(search, policy, weights, usable))[0]
 
 
 def keeps_gain(search: Search, policy: Policy, weights: Floats) -> Mask:
@@ -56,15 +64,26 @@ def keeps_gain(search: Search, policy: Policy, weights: Floats) -> Mask:
 
     Each move is compared by itself, so that a loss counts however small its probability.
     """
-    moves, owner = search.choices.moves, search.choices.owner
+    choices = search.choices
     if policy.chain.n_classes == 1:
-        return np.ones(moves.n_rows, bool)
-    gains, sizes = _gains_and_sizes(search, policy, weights)
-    rows = moves.sources
-    change = gains[moves.to] - gains[owner][rows]
-    change *= moves.chance * (np.abs(change) > OPTIMALITY * (sizes[moves.to] + sizes[owner][rows]))
-    net, gross = (np.bincount(rows, terms, len(owner)) for terms in (change, np.abs(change)))
-    return np.abs(net) <= SAME_AVERAGE * gross
+        return np.ones(len(choices.owner), bool)
+    return _keeps(*choices.moves, choices.owner, *_gains_and_sizes(search, policy, weights))
+
+
+@compiled
+def _keeps(
+    first: Ints, to: Ints, chance: Floats, owner: Ints, gains: Floats, sizes: Floats
+) -> Mask:
+    keeps = np.zeros(len(owner), np.bool_)
+    for row, s in enumerate(owner):
+        net = gross = 0.0
+        for q in range(first[row], first[row + 1]):
+            change = gains[to[q]] - gains[s]
+            if abs(change) > OPTIMALITY * (sizes[to[q]] + sizes[s]):
+                net += chance[q] * change
+                gross += chance[q] * abs(change)
+        keeps[row] = abs(net) <= SAME_AVERAGE * gross
+    return keeps
 
 
 def _gains_and_sizes(search: Search, policy: Policy, weights: Floats) -> tuple[Floats, Floats]:
@@ -74,7 +93,9 @@ def _gains_and_sizes(search: Search, policy: Policy, weights: Floats) -> tuple[F
     return chain.gains(played(signal, rows)), chain.gains(played(magnitude, rows))
 
 
-def _goal(search: Search, policy: Policy, weights: Floats, usable: Mask) -> Goal:
+def excess_over_gain(
+    search: Search, policy: Policy, weights: Floats, usable: Mask | bool = True
+) -> Goal:
     """The total of the weighted signals less the policy's gain, over its and the usable rows."""
     choices = search.choices
     gains, sizes = _gains_and_sizes(search, policy, weights)

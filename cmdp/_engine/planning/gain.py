@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cmdp._arrays import Floats, Ints, Mask
-from cmdp._engine.chains.markov import Hints
 from cmdp._engine.chains.moves import HALT, Choices, Moves, best_of, played
 from cmdp._engine.chains.structure import distances, end_components, head_for
 from cmdp._engine.planning.policy_iteration import (
@@ -111,6 +110,7 @@ class Search:
         component: (S,) each state's end component, or -1.
         inside: (R,) the rows that stay in theirs.
         within: The policy inside the components, with one closed class in each. It halts elsewhere.
+        bias: (S,) its last bias, from which the next is sought.
     """
 
     within: Policy
@@ -120,7 +120,6 @@ class Search:
         self.magnitudes = np.abs(signals)
         self.component, self.inside = end_components(choices, usable)
         self.count = int(self.component.max()) + 1
-        self.hints = Hints()
         self._between: Policy | None = None
 
     @cached_property
@@ -130,7 +129,7 @@ class Search:
 
     def begin(self, weights: Floats) -> Vertex:
         """Start afresh, from a good guess for ``weights`` (K,)."""
-        rows, self.hints.bias = first_guess(self.choices, self._signal(weights))
+        rows, self.bias = first_guess(self.choices, self._signal(weights))
         self._adopt(rows, weights)
         return self._vertex(weights)
 
@@ -193,8 +192,8 @@ class Search:
         gains, sizes = weights @ self.gains, np.abs(weights) @ self.sizes
         goal = Goal(signal - gains[home], margins(magnitude, sizes[home]))
         rows, chain = self.within
-        self.hints.bias = chain.totals(played(goal.excess, rows), goal.error, self.hints.bias)
-        return _Appraisal(gains, sizes, self.hints.bias, goal)
+        self.bias = chain.totals(played(goal.excess, rows), goal.error, self.bias)
+        return _Appraisal(gains, sizes, self.bias, goal)
 
     def _leap(self, old: Ints, new: Ints, reach: int) -> Ints:
         """``new``, with its commonest change of action made in all states within ``reach`` too."""
@@ -219,7 +218,7 @@ class Search:
 
     def _adopt(self, rows: Ints, weights: Floats) -> None:
         """Evaluate ``rows``, led to the best closed class where a component has several."""
-        self.within = Policy.of(self.choices, rows, self.hints)
+        self.within = Policy.of(self.choices, rows)
         chain, earned = self.within.chain, played(self.signals, rows)
         chain.sharpen(earned)
         means, home = chain.means(earned), self.component[chain.anchors]

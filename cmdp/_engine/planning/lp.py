@@ -8,7 +8,7 @@ for multichain models too, where the plain LP is not.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -82,16 +82,6 @@ class Mixture:
             averages, sizes, share
         )
 
-    def sharpened(self) -> "Mixture":
-        """The same mixture, with occupancies that are exact in the rare states too.
-
-        If its policies keep to places far apart, SR's division of the time depends on those.
-        """
-        runs = [self.problem.run(vertex.policy()) for vertex in self.vertices]
-        for run in runs:
-            run.chain.sharpen_tail()
-        return replace(self, vertices=[Vertex.of(run) for run in runs])
-
     def towards(self, goal: Floats) -> "Mixture":
         """The best mixture within the same budgets for another ``goal`` (K,), from this one."""
         problem = self.problem.but(goal=goal)
@@ -104,7 +94,8 @@ class Mixture:
         least = self.problem.offsets.copy()
         for k in range(1, len(least)):
             weights = -one_hot(k, len(least))
-            self.search.begin(weights)
+            if len(least) > 2:  # with one cost, the search for a mixture has just found its least
+                self.search.begin(weights)
             least[k] += self.search.best(weights).averages[k]
         return least[1:]
 
@@ -158,13 +149,13 @@ class _Master:
         self.averages = np.array([vertex.averages for vertex in vertices])
         self.sizes = np.array([vertex.sizes for vertex in vertices])
         self.found_at = np.tile(problem.weights(1, 0), (len(vertices), 1))
-        self.seems_smooth = search.hints.iterated
+        self.seems_smooth = search.choices.hints.law is not None
         self.budgets = problem.budgets
         self._mix()
 
     def solve(self) -> Mixture:
         while True:
-            while self.add_better():
+            while (self.kept or not self.meets_budgets()) and self.add_better():
                 pass
             found = self.mixture(self.weights)
             if self.kept or not found.feasible:
@@ -177,6 +168,9 @@ class _Master:
         used = np.argsort(-self.shares)[: np.count_nonzero(self.shares)]
         vertices = [self.vertices[j] for j in used]
         return Mixture(self.problem, self.search, vertices, self.shares[used], weights)
+
+    def meets_budgets(self) -> bool:
+        return self.problem.affords(self.shares @ self.averages, self.shares @ self.sizes, 0)
 
     def add_better(self) -> bool:
         """Add a vertex that improves the mixture, if there is one."""

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from cmdp._arrays import Floats, Ints, Mask
-from cmdp._engine.chains.markov import Chain, Hints, one_hot
+from cmdp._engine.chains.markov import Chain, one_hot
 from cmdp._engine.chains.moves import HALT, Choices, played
 from cmdp._engine.compiling import compiled
 from cmdp._engine.tolerances import BLURRED, GREATEST_TOTAL, OPTIMALITY, ROUNDING
@@ -25,9 +25,9 @@ class Policy(NamedTuple):
     chain: Chain
 
     @classmethod
-    def of(cls, choices: Choices, rows: Ints, hints: Hints | None = None) -> "Policy":
-        """The policy ``rows``. ``hints`` come from a similar one."""
-        return cls(rows, Chain(choices.follow(rows), hints))
+    def of(cls, choices: Choices, rows: Ints) -> "Policy":
+        """The policy ``rows``."""
+        return cls(rows, Chain(choices.follow(rows), choices.hints))
 
 
 class Goal(NamedTuple):
@@ -72,9 +72,14 @@ def first_guess(choices: Choices, signal: Floats) -> tuple[Ints, Floats]:
     return _iterate_values(choices.first, *choices.moves, signal)
 
 
-def best_totals(choices: Choices, policy: Policy, goal: Goal) -> tuple[Policy, Floats]:
-    """Improve ``policy``, whose gain for the goal is 0, until its bias (S,) can rise no further."""
-    progress, values = Progress(), policy.chain.hints.bias
+def best_totals(
+    choices: Choices, policy: Policy, goal: Goal, values: Floats | None = None
+) -> tuple[Policy, Floats]:
+    """Improve ``policy``, whose gain for the goal is 0, until its bias (S,) can rise no further.
+
+    ``values`` is a guess at that bias.
+    """
+    progress = Progress()
     while True:
         exact = policy.chain.bias(played(goal.excess, policy.rows), goal.error, values)
         values = exact.clip(-GREATEST_TOTAL, GREATEST_TOTAL)
@@ -85,7 +90,7 @@ def best_totals(choices: Choices, policy: Policy, goal: Goal) -> tuple[Policy, F
         )
         if rows is None:
             return policy, exact
-        policy = Policy.of(choices, rows, policy.chain.hints)
+        policy = Policy.of(choices, rows)
 
 
 def improved(choices: Choices, policy: Policy, goal: Goal, values: Floats) -> Ints | None:
@@ -164,6 +169,8 @@ def _sweep(
             best, surely, perhaps, now = rows[s], 0.0, -np.inf, 0.0
             for row in range(first_row[s], first_row[s + 1]):
                 advantage, terms = excess[row], 0.0
+                if advantage == -np.inf:
+                    continue
                 for q in range(first[row], first[row + 1]):
                     advantage += chance[q] * (values[to[q]] - here)
                     terms += chance[q]

@@ -167,7 +167,7 @@ class Problem:
 
     def run(self, policy: Floats, chain: Chain | None = None) -> LongRun:
         """The long run of ``policy`` (R,), whose chain may be at hand."""
-        chain = chain or Chain(self.choices.mix(policy))
+        chain = chain or Chain(self.choices.mix(policy), self.choices.hints)
         return LongRun(self.choices, self.signals, self.start, policy, chain)
 
     def table(self, values: Floats) -> Floats:

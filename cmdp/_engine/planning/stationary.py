@@ -5,8 +5,9 @@ Otherwise :math:`SR(\mu)` can have several closed classes, and each must get its
 by a random choice on the way in, or by rare trips between them.
 """
 
-from collections.abc import Iterator
-from functools import cached_property
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,8 +16,9 @@ from scipy import sparse
 from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.chains.markov import Chain
 from cmdp._engine.chains.structure import Components, head_for, reached_from
-from cmdp._engine.planning.bias import best_way_in, bias_optimal, keeps_gain
+from cmdp._engine.planning.bias import best_way_in, bias_optimal, excess_over_gain, keeps_gain
 from cmdp._engine.planning.direct import net_outflow
+from cmdp._engine.planning.gain import Vertex
 from cmdp._engine.planning.lp import Mixture, best_alone, best_mixture
 from cmdp._engine.planning.policy_iteration import Policy
 from cmdp._engine.planning.problem import LongRun
@@ -33,106 +35,112 @@ _HURRY = 1e-3  # the charge for each step on the way in, which breaks ties
 class Candidate(NamedTuple):
     """The long run of SR(``flow``), for an occupancy (R,), with some policy off its support."""
 
+    mixture: Mixture
     flow: Floats
     run: LongRun
 
 
-class Candidates:
+def _candidates(mixture: Mixture) -> Iterator[Candidate]:
     """Stationary policies for a mixture, those that do best on the way first."""
+    problem, search = mixture.problem, mixture.search
+    alone = len(mixture.vertices) == 1
 
-    def __init__(self, mixture: Mixture) -> None:
-        self.mixture, self.problem, self.choices = mixture, mixture.problem, mixture.problem.choices
+    @cache
+    def best() -> LongRun:
+        rows, chain = bias_optimal(search, mixture.weights, among_ties=alone)
+        return problem.run(problem.choices.by_row(rows), chain)
 
-    def __iter__(self) -> Iterator[Candidate]:
-        mixture, occupancy = self.mixture, self.mixture.occupancy()
-        if len(mixture.vertices) == 1 or not self._support(occupancy).all():
-            best = self._best
-            if mixture.is_matched(best.averages, best.sizes, SAME_AVERAGE):
-                yield Candidate(best.occupancy, best)
-        yield from self._played(occupancy, mixture.shares)
-        for j, vertex in enumerate(mixture.vertices):
-            if mixture.is_matched(vertex.averages, vertex.sizes, PLAN_ERROR):
-                run = self.problem.run(self._ways_in[j])
-                yield Candidate(run.occupancy, run)
-        linked = with_trips(mixture)
-        if linked is not None:
-            yield from self._played(*linked)
-        yield from self._routed(occupancy)
-        if linked is not None:
-            yield from self._routed(linked[0])
+    if alone and mixture.is_matched(best().averages, best().sizes, SAME_AVERAGE):
+        yield Candidate(mixture, best().occupancy, best())
+    yield from _entered_at_best(mixture, mixture.occupancy(), best)
 
-    @cached_property
-    def _best(self) -> LongRun:
-        """The bias-optimal policy for the Lagrangian."""
-        rows, chain = bias_optimal(self.mixture.search, self.mixture.weights)
-        return self.problem.run(self.choices.by_row(rows), chain)
+    runs = [_polished(mixture, vertex.policy()) for vertex in mixture.vertices]
+    mixture = replace(mixture, vertices=[Vertex.of(run) for run in runs])
+    yield _entered_on_average(mixture, mixture.occupancy(), mixture.shares)
+    yield from (Candidate(mixture, run.occupancy, run) for run in runs)
 
-    @cached_property
-    def _ways_in(self) -> list[Floats]:
-        """Each vertex's policy (R,), with the best way in to the same averages."""
-        policies = [vertex.policy() for vertex in self.mixture.vertices]
-        for j, policy in enumerate(policies):
-            rows = np.flatnonzero(policy)
-            if len(rows) == self.choices.n_states:
-                given = Policy.of(self.choices, rows)
-                better = best_way_in(self.mixture.search, given, self.mixture.weights)
-                policies[j] = self.choices.by_row(better.rows)
-        return policies
+    flows, linked = [mixture.occupancy()], with_trips(mixture)
+    if linked is not None:
+        yield from _entered_at_best(mixture, linked[0], best)
+        yield _entered_on_average(mixture, *linked)
+        flows.append(linked[0])
+    for flow in flows:
+        yield from _routed(mixture, flow)
 
-    def _support(self, flow: Floats) -> Mask:
-        return self.choices.by_state(flow) > NO_MASS
 
-    def _candidate(self, flow: Floats, elsewhere: Floats) -> Candidate:
-        return Candidate(flow, self.problem.run(self.choices.in_proportion(flow, elsewhere)))
+def _polished(mixture: Mixture, policy: Floats) -> LongRun:
+    """A vertex's ``policy`` (R,) with the best way in to the same averages, and an exact law.
 
-    def _played(self, flow: Floats, shares: Floats) -> Iterator[Candidate]:
-        """SR(flow), entered by the best policy, and then as the vertices enter it on average."""
-        support = self._support(flow)
-        yield self._candidate(flow, flow if support.all() else self._best.policy)
-        entering, uses = self.problem.start, np.zeros(len(flow))
-        if not entering[~support].any():
-            return
-        for share, policy in zip(shares, self._ways_in, strict=True):
-            outside = policy * ~support[self.choices.owner]
-            visits = Chain(self.choices.mix(outside)).visits(entering)[0]
-            uses += share * visits[self.choices.owner] * outside
-        yield self._candidate(flow, self.choices.in_proportion(uses, self._ways_in[0]))
+    If the vertices keep to places far apart, SR's division of the time depends on the rare states.
+    """
+    choices, rows = mixture.problem.choices, np.flatnonzero(policy)
+    run = mixture.problem.run(policy)
+    if len(rows) == choices.n_states:
+        rows, chain = best_way_in(mixture.search, Policy(rows, run.chain), mixture.weights)
+        run = mixture.problem.run(choices.by_row(rows), chain)
+    run.chain.sharpen()
+    return run
 
-    def _routed(self, flow: Floats) -> Iterator[Candidate]:
-        """SR(flow), with a way in that gives each closed class its mass, if there is one."""
-        search, support = self.mixture.search, self._support(flow)
-        if not self.problem.start[~support].any():
-            return
-        # Only rows that lose no gain, and from which the support is sure to be met, can serve.
-        usable = search.usable & keeps_gain(search, search.policy(), self.mixture.weights)
-        uses = self._way_in(flow, head_for(self.choices, usable, support)[1])
-        if uses is not None:
-            yield self._candidate(flow, self.choices.in_proportion(uses, self._ways_in[0]))
 
-    def _way_in(self, flow: Floats, usable: Mask) -> Floats | None:
-        """(R,): the expected uses of each row on the way (Hordijk and Kallenberg, 1979)."""
-        from scipy.optimize import linprog  # slow to import, and seldom needed
+def _played(mixture: Mixture, flow: Floats, uses: Floats) -> Candidate:
+    """SR(flow), SR(uses) on the way to it, and the first vertex's policy everywhere else."""
+    problem, in_proportion = mixture.problem, mixture.problem.choices.in_proportion
+    way_in = in_proportion(uses, mixture.vertices[0].policy())
+    return Candidate(mixture, flow, problem.run(in_proportion(flow, way_in)))
 
-        choices, start = self.choices, self.problem.start
-        label = Components.of(choices.mix(flow)).label
-        reached = reached_from(choices.mix(usable), start > 0)
-        mass, met = np.bincount(label, choices.by_state(flow)), np.bincount(label, reached) > 0
-        if mass[~met].any():
-            return None
-        rows = np.flatnonzero(usable & reached[choices.owner])
-        merge = sparse.csr_array((np.ones(len(label)), (label, np.arange(len(label)))))[met]
-        net = (np.bincount(label, start) - mass)[met]
-        found = linprog(self._losses(rows), A_eq=merge @ net_outflow(choices)[:, rows], b_eq=net)
-        return np.bincount(rows, found.x.clip(min=0), len(flow)) if found.success else None
 
-    def _losses(self, rows: Ints) -> Floats:
-        """By how much ``rows`` fall short of the Lagrangian's best gain, on a scale for HiGHS."""
-        weights, best = self.mixture.weights, self._best
-        gains = best.chain.gains(weights @ best.earned)
-        loss = gains[self.choices.owner[rows]] - weights @ self.problem.signals[:, rows]
-        if loss.any():
-            loss /= np.median(np.abs(loss[loss != 0]))
-        return loss.clip(min=0, max=_GREATEST_LOSS) + _HURRY
+def _support(mixture: Mixture, flow: Floats) -> Mask:
+    return mixture.problem.choices.by_state(flow) > NO_MASS
+
+
+def _entered_at_best(
+    mixture: Mixture, flow: Floats, best: Callable[[], LongRun]
+) -> Iterator[Candidate]:
+    """SR(flow) with the ``best`` way in, unless the way in must draw lots between components."""
+    search, support = mixture.search, _support(mixture, flow)
+    home = search.component[search.choices.owner]
+    ends = [np.bincount(home[v.used], v.mass, search.count) for v in mixture.vertices]
+    if np.ptp(ends, axis=0).max() <= PLAN_ERROR:
+        yield _played(mixture, flow, flow if support.all() else best().policy)
+
+
+def _entered_on_average(mixture: Mixture, flow: Floats, shares: Floats) -> Candidate:
+    """SR(flow), entered as the vertices enter it on average."""
+    choices, uses = mixture.problem.choices, np.zeros(len(flow))
+    for share, vertex in zip(shares, mixture.vertices, strict=True):
+        outside = vertex.policy() * ~_support(mixture, flow)[choices.owner]
+        visits = Chain(choices.mix(outside), choices.hints).visits(mixture.problem.start)[0]
+        uses += share * visits[choices.owner] * outside
+    return _played(mixture, flow, uses)
+
+
+def _routed(mixture: Mixture, flow: Floats) -> Iterator[Candidate]:
+    """SR(flow), with a way in that gives each closed class its mass, if there is one.
+
+    An LP finds the expected uses of each row on the way (Hordijk and Kallenberg, 1979). Only rows
+    that lose no gain, and from which the support is sure to be met, can serve.
+    """
+    from scipy.optimize import linprog  # slow to import, and seldom needed
+
+    search, weights, policy = mixture.search, mixture.weights, mixture.search.policy()
+    choices, start = search.choices, search.start
+    usable = search.usable & keeps_gain(search, policy, weights)
+    usable = head_for(choices, usable, _support(mixture, flow))[1]
+    rows = np.flatnonzero(usable & reached_from(choices.mix(usable), start > 0)[choices.owner])
+    if not rows.size:
+        return
+    label = Components.of(choices.mix(flow)).label
+    merge = sparse.csr_array((np.ones(len(label)), (label, np.arange(len(label)))))
+    loss = -excess_over_gain(search, policy, weights).excess[rows]
+    if loss.any():
+        loss /= np.median(np.abs(loss[loss != 0]))  # HiGHS needs a scale
+    found = linprog(
+        loss.clip(min=0, max=_GREATEST_LOSS) + _HURRY,
+        A_eq=merge @ net_outflow(choices)[:, rows],
+        b_eq=merge @ (start - choices.by_state(flow)),
+    )
+    if found.success:
+        yield _played(mixture, flow, np.bincount(rows, found.x.clip(min=0), len(flow)))
 
 
 class Play(NamedTuple):
@@ -156,18 +164,19 @@ def stationary_play(optimum: Mixture) -> Play | None:
     """
     found, settling_time = None, np.inf
     for mixture in _tied_with(optimum):
-        for candidate in Candidates(mixture):
-            if optimum.is_matched(candidate.run.averages, candidate.run.sizes, PLAN_ERROR):
-                if not candidate.run.is_slow:
-                    return _play(mixture, candidate)
-                if found is None or candidate.run.settling_time < settling_time / _MUCH_SOONER:
-                    found, settling_time = _play(mixture, candidate), candidate.run.settling_time
+        for candidate in _candidates(mixture):
+            run = candidate.run
+            if optimum.is_matched(run.averages, run.sizes, PLAN_ERROR):
+                if not run.is_slow:
+                    return _play(candidate)
+                if found is None or run.settling_time < settling_time / _MUCH_SOONER:
+                    found, settling_time = _play(candidate), run.settling_time
         if found is not None:
             # Under a discount, a gain within the tolerance is not worth a long wait.
             impatient = optimum.problem.discounted(1 - 10 / LONG_SETTLING)
             run = optimum.problem.run(best_alone(impatient, optimum.weights).policy()[:-1])
             serves = optimum.is_matched(run.averages, run.sizes, PLAN_ERROR) and not run.is_slow
-            return _play(optimum, Candidate(run.occupancy, run)) if serves else found
+            return _play(Candidate(optimum, run.occupancy, run)) if serves else found
     return None
 
 
@@ -180,20 +189,18 @@ def deterministic(optimum: Mixture) -> tuple[Ints, Floats]:
     return np.array(actions), optimum.shares
 
 
-def _play(mixture: Mixture, candidate: Candidate) -> Play:
-    table, run, occupancy = mixture.problem.table, candidate.run, mixture.occupancy()
+def _play(candidate: Candidate) -> Play:
+    mixture, flow, run = candidate
+    table, occupancy = mixture.problem.table, mixture.occupancy()
     same_averages = np.abs(run.averages - mixture.averages) <= PLAN_ERROR * mixture.sizes
     if not same_averages.all() or np.abs(run.occupancy - occupancy).sum() > 10 * PLAN_ERROR:
         occupancy = run.occupancy
-    return Play(
-        table(candidate.flow), table(run.policy), mixture.problem.shares(occupancy), run.is_slow
-    )
+    return Play(table(flow), table(run.policy), mixture.problem.shares(occupancy), run.is_slow)
 
 
 def _tied_with(optimum: Mixture) -> Iterator[Mixture]:
-    """``optimum``, then itself more exactly, then the optima that avoid a row that divides one."""
+    """``optimum``, and then the optima that avoid a row that divides one."""
     yield optimum
-    yield optimum.sharpened()
     problem, waiting = optimum.problem, [optimum]
     tried: set[bytes] = set()
     solves = min(_TIED_SOLVES, _TIED_MOVES // (1 + len(problem.choices.moves.to)))
