@@ -1,4 +1,4 @@
-"""From a step function to its outcomes, by following every face of every die that it rolls.
+"""From a step function to its structure, by following every face of every die that it rolls.
 
 A face of probability zero is never followed. It is the user's way to say "impossible", and it
 often is what bounds the states, as in ``draw(("failure", age), age / 10)``. Apart from which
@@ -11,7 +11,7 @@ from collections.abc import Callable, Collection, Hashable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import astuple, dataclass, is_dataclass
 from functools import cached_property
-from itertools import chain, product
+from itertools import chain, islice
 from math import isfinite
 from numbers import Real
 from typing import Any
@@ -20,6 +20,7 @@ import numpy as np
 from scipy import sparse
 
 from cmdp._arrays import Floats, Ints
+from cmdp._engine.progress import progress_bar
 from cmdp._inputs.labels import Labels, Pairs, has_keys, plain, read_labels
 from cmdp._inputs.outcomes import Outcomes
 from cmdp._inputs.scalars import numbers
@@ -55,6 +56,7 @@ class Structure:
     Attributes:
         shape: (S, A).
         first: (S*A + 1,) where the outcomes of pair ``s*A + a`` begin.
+        pairs: (O,) each outcome's pair.
         successors: (O,) each outcome's next state.
         signals: (O, 1 + M) each outcome's reward and costs.
         dice: The D names.
@@ -66,6 +68,7 @@ class Structure:
 
     shape: tuple[int, int]
     first: Ints
+    pairs: Ints
     successors: Ints
     signals: Floats
     dice: tuple[Hashable, ...]
@@ -76,11 +79,6 @@ class Structure:
 
     def __repr__(self) -> str:
         return f"Structure(outcomes={len(self.successors)}, dice={len(self.dice)})"
-
-    @cached_property
-    def pairs(self) -> Ints:
-        """(O,) each outcome's pair."""
-        return np.repeat(np.arange(len(self.first) - 1), np.diff(self.first))
 
     @property
     def even_odds(self) -> Floats:
@@ -171,7 +169,8 @@ def tabulate(
     stepper = _Stepper(step, cost_names)
     search = _Search(stepper, starts, tuple(read_labels("actions", actions)))
     try:
-        search.explore()
+        with progress_bar(0, "state") as bar:
+            search.explore(bar)
     except _Fault as fault:
         state, action = stepper.place
         message = f"step at state {state!r:.200}, action {action!r:.200}: {fault}"
@@ -259,7 +258,7 @@ class _Stepper:
                 f"{name!r}). Bound the loop, or roll one die for the total"
             )
         face = self.script[position] if position < len(self.script) else first
-        if not first <= face <= last:
+        if not first <= face <= last:  # a move that is repeated elsewhere may roll other dice
             face = first
         self.rolled.append(face)
         index = self.faces[face][1]
@@ -317,57 +316,61 @@ class _Search:
         self.numbers = {state: number for number, state in enumerate(starts)}
         self.throws: dict[tuple[int, ...], int] = {}
         self.events: dict[tuple[int, ...], int] = {}
-        self.found = array("d")  # each outcome's state, action, successor, event and payoffs
+        self.found = array("d")  # each outcome's state, action, successor, payoffs and event
+        self.n_paths = 0
 
-    def explore(self) -> None:
+    def explore(self, bar: Any) -> None:
         """Follow every path of every state that can be reached, and then do it again."""
-        digests, count = array("q"), 0
-        for s, state in enumerate(self.states):  # which grows on the way
+        for s, _ in enumerate(self.states):  # which grows on the way
             known = len(self.found)
-            for a, action in enumerate(self.actions):
-                paths = self.stepper.paths(state, action)
-                digests.append(_digest(paths))
-                count += len(paths)
-                if count > MAX_PATHS:
+            for a, _ in enumerate(self.actions):
+                self.found.extend(self._follow(s, a))
+                if self.n_paths > MAX_PATHS:
                     raise _Fault(
                         f"the draws so far can fall in over {MAX_PATHS:,} ways, which is the "
                         "limit. Use fewer states, or fewer dice in a step"
                     )
-                self._record(s, a, paths)
             if len(self.found) == known:
                 raise _Fault("it returns None for every action: give the state one, to start again")
-        for _ in range(1 + LEAST_CALLS // count):
-            for pair, digest in zip(product(self.states, self.actions), digests, strict=True):
-                if _digest(self.stepper.paths(*pair)) != digest:
+            bar.update()
+        for _ in range(1 + LEAST_CALLS // self.n_paths):
+            before = iter(self.found)
+            for s, a in np.ndindex(len(self.states), len(self.actions)):
+                found = self._follow(s, a)
+                if found != list(islice(before, len(found))):
                     raise _Fault(NOT_DETERMINISTIC)
 
-    def _record(self, s: int, a: int, paths: list[Path]) -> None:
+    def _follow(self, s: int, a: int) -> list[float]:
+        """The outcomes of a state and action, as ``found`` holds them."""
+        paths = self.stepper.paths(self.states[s], self.actions[a])
+        self.n_paths += len(paths)
         outcomes: dict[Result, list[int]] = {}
         for faces, result in paths:
             if bool(result) != bool(paths[0][1]):
                 raise _Fault("it returns None for some draws only. Decide on None before any draw")
             if result:
                 if result[0] not in self.numbers:
-                    self._add_state(self.states[s], self.actions[a], faces, result)
+                    self._add_state(faces, result)
                 outcomes.setdefault(result, []).append(_number(self.throws, faces))
+        found: list[float] = []
         for (successor, *payoffs), throws in outcomes.items():
-            self.found.extend(
-                (s, a, self.numbers[successor], _number(self.events, throws), *payoffs)
-            )
+            found += s, a, self.numbers[successor], *payoffs, _number(self.events, throws)
+        return found
 
-    def _add_state(self, state: Any, action: Hashable, faces: list[int], result: Result) -> None:
-        successor, count = plain(result[0]), len(self.states)
+    def _add_state(self, faces: list[int], result: Result) -> None:
+        successor, count, stepper = plain(result[0]), len(self.states), self.stepper
+        state, action = stepper.place
         _check_new_state(successor, count)
-        if self.stepper.call(state, action, faces) != result:
+        if stepper.call(state, action, faces) != result:
             raise _Fault(NOT_DETERMINISTIC)
         self.numbers[successor] = count
         self.states.append(successor)
         if count.bit_count() == 1:  # repeat the move, since an endless counter shows quickly so
-            seen, place = {successor}, self.stepper.place
-            while (result := self.stepper.call(result[0], action, faces)) and result[0] not in seen:
+            seen = {successor}
+            while (result := stepper.call(result[0], action, faces)) and result[0] not in seen:
                 _check_new_state(result[0], len(seen))
                 seen.add(result[0])
-            self.stepper.place = place
+            stepper.place = state, action
 
     def outcomes(self) -> tuple[Outcomes, Structure]:
         """Renumber the states in sorted order, and put the outcomes in theirs."""
@@ -375,25 +378,27 @@ class _Search:
         with suppress(TypeError):
             states = sorted(states)
         _refuse_twins(states)
-        rank = np.argsort([self.numbers[state] for state in states])
-        found = np.asarray(self.found).reshape(-1, 5 + len(stepper.cost_names))
-        (s, a, successors, events), payoffs = found.T[:4].astype(int), found[:, 4:]
         pairs = Pairs(tuple(states), self.actions)
-        rows, successors = rank[s] * len(self.actions) + a, rank[successors]
-        order = np.lexsort([*payoffs.T[::-1], successors, rows])
+        rank = np.argsort([self.numbers[state] for state in states])
+        found = np.reshape(self.found, (-1, 5 + len(stepper.cost_names)))
+        found[:, [0, 2]] = rank[found[:, [0, 2]].astype(int)]
+        found = found[np.lexsort(found.T[::-1])]
+        (s, a, successors), payoffs = found.T[:3].astype(int), found[:, 3:-1].copy()
+        rows = s * len(self.actions) + a
         structure = Structure(
             shape=pairs.shape,
-            first=np.searchsorted(rows[order], np.arange(np.prod(pairs.shape) + 1)),
-            successors=successors[order],
-            signals=payoffs[order],
+            first=rows.searchsorted(np.arange(np.prod(pairs.shape) + 1)),
+            pairs=rows,
+            successors=successors.copy(),
+            signals=payoffs,
             dice=tuple(stepper.dice),
             die_of=np.searchsorted(sorted(stepper.last_faces), np.arange(len(stepper.odds))),
             throws=_tally(self.throws, len(stepper.odds)),
             events=_tally(self.events, len(self.throws)),
-            event_of=events[order].astype(np.int32),
+            event_of=found[:, -1].astype(np.int32),
         )
         chances = structure.chances(np.array(stepper.odds))
-        return Outcomes(pairs, rows[order], successors[order], chances, payoffs[order].T), structure
+        return Outcomes(pairs, rows, successors, chances, payoffs.T), structure
 
 
 def _check_new_state(state: Hashable, count: int) -> None:
@@ -426,13 +431,6 @@ def _refuse_twins(states: Labels) -> None:
                 f"step reaches both {twin!r:.200} and {state!r:.200}, which differ only by "
                 "rounding: count in whole numbers, or round each next state, as in round(x, 9)"
             )
-
-
-def _digest(paths: list[Path]) -> int:
-    # Python gives -1 and -2 the same hash, so the payoffs are hashed as bytes.
-    return hash(
-        tuple((*faces, result[:1], array("d", result[1:]).tobytes()) for faces, result in paths)
-    )
 
 
 def _number(known: dict[tuple[int, ...], int], members: list[int]) -> int:

@@ -122,7 +122,7 @@ class Endless:
                 f"{env.action_space}. Number the states with a wrapper such as "
                 "gymnasium.wrappers.TransformObservation"
             )
-        self.env = env
+        self.env, self._number = env, Numbering("observation", self.states)
         self.masks: dict[int, list[bool]] = {}
         self._arrive(*env.reset(seed=seed))
 
@@ -168,11 +168,6 @@ class Endless:
                     f"{len(self.actions)} entries, and allow at least one action"
                 )
             self.masks[self.state] = mask
-
-    def _number(self, seen: Any) -> int:
-        if seen != int(seen) or int(seen) not in self.states:
-            raise ValueError(f"env gave {seen}, outside {self.env.observation_space}")
-        return int(seen) - self.states.start
 
 
 class ModelEnv(gymnasium.Env):

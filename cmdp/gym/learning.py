@@ -13,7 +13,6 @@ from cmdp._engine.progress import keep_partial, progress_bar
 from cmdp._inputs.labels import Pairs, has_keys
 from cmdp._inputs.scalars import whole
 from cmdp._inputs.tables import read_allowed
-from cmdp._wording import broken_budgets, unvouched
 from cmdp.budgets import read_limits
 from cmdp.experiments.driver import checkpoints
 from cmdp.learners import Learner
@@ -47,11 +46,9 @@ class Learned:
     agent: Agent
 
     def __repr__(self) -> str:
-        steps, names = self.times[-1], self.agent.task.cost_names
         costs = ", ".join(f"{cost:.4g}" for cost in self.costs[-1])
-        verdict = broken_budgets(self.agent.debt[None], steps, names, self.agent.spent / steps)
-        verdict += unvouched([self.agent.vouched])
-        return f"Learned(horizon={steps}, reward={self.reward[-1]:.4g}, costs=[{costs}]){verdict}"
+        shown = f"horizon={self.times[-1]}, reward={self.reward[-1]:.4g}, costs=[{costs}]"
+        return f"Learned({shown}){self.agent._verdict()}"
 
 
 def learn(

@@ -274,8 +274,13 @@ class Agent:
             lines.append(f"Of cost {name} it has {verb} {mean:.4g} {unit}{budget}.")
         if self.changes:
             lines.append(f"It noticed a change in the system at the steps {self.changes}.")
-        broken = broken_budgets(self.debt[None], steps, limits.names, self.spent / steps)
-        return "\n".join(lines) + broken + unvouched([self.vouched])
+        return "\n".join(lines) + self._verdict()
+
+    def _verdict(self) -> str:
+        """A line for each budget that was broken, and one if nothing vouches for the policy."""
+        steps = max(self.steps, 1)
+        broken = broken_budgets(self.debt[None], steps, self.task.cost_names, self.spent / steps)
+        return broken + unvouched([self.vouched])
 
 
 def told(task: Task) -> Task:
