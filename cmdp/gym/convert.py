@@ -19,7 +19,7 @@ from cmdp.planning import Plan, solve
 RELUCTANCE = 1e-4  # of the rewards' span: well above solve's tolerance, and small beside a reward
 HASTE = 1e-7  # of the rewards collected: it decides a tie, and stays within solve's promise
 NEGLIGIBLE = 1e-3  # the share of an average that a time limit may change, and still be left out
-LONGEST_CHECKED = 100_000  # steps; following a longer episode would take seconds
+LONGEST_CHECKED = 100_000  # steps, for seconds of work. A longer limit is taken for this one
 MAX_CLOCKED_STATES = 1_000_000  # more would take minutes to plan for
 
 
@@ -154,7 +154,7 @@ class EpisodicModel(CMDP):
 
     def _playable(self, plan: Plan) -> Plan:
         """If ``plan`` feels the time limit, the equally good one that ends the most episodes."""
-        if self._left_out < LONGEST_CHECKED:
+        if self._left_out < np.inf:
             try:
                 evaluate(self, plan.policy, plan.discount, per=plan.per)
             except ValueError:
@@ -165,18 +165,18 @@ class EpisodicModel(CMDP):
         return plan
 
     def _check_budgets(self, each: Any, discount: float | None, per: Any) -> None:
-        if self._left_out < LONGEST_CHECKED:
+        if self._left_out < np.inf:
             for budgets in each:
                 solve(self.with_budgets(budgets), discount, per=per)
 
     def _check_play(self, policy: Floats, occupancy: Any, discount: float | None) -> None:
         """Refuse a policy that gets something else when its episodes are cut off."""
         episodes, limit, S = self._episodes, self._left_out, self._episodes.table.n_states
-        if limit >= LONGEST_CHECKED:
+        if limit == np.inf:
             return
         alive = episodes.table.initial if episodes.restart else self.initial[:S]
         onward, plays = episodes.going.T * (1 if discount is None else discount), 0.0
-        for _ in range(limit):
+        for _ in range(min(limit, LONGEST_CHECKED)):
             now = alive[:, None] * policy[:S]
             plays += now
             alive = onward @ now.ravel()

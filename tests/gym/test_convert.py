@@ -227,6 +227,18 @@ def test_what_is_not_one_environment(call):
             call(env)
 
 
+def test_a_long_time_limit_is_checked_too():
+    class Slow(Shifted):
+        """It earns 1 in its first step, and nothing after."""
+
+        def __init__(self):
+            self.initial_state_distrib = [1, 0]
+            self.P = {s: {a: [(1, 11, s == 10, False)] for a in (0, -1)} for s in (10, 11)}
+
+    with pytest.raises(ValueError, match="after 100000 steps"):
+        reward(cmdp.from_gymnasium(wrappers.TimeLimit(Slow(), 100_000)))
+
+
 def test_a_short_time_limit_is_counted_or_refused():
     hurried = gymnasium.make("FrozenLake-v1", max_episode_steps=5)
     with pytest.raises(ValueError, match=r"after 5 steps.*time_limit=True"):
