@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmdp._arrays import Floats, Ints
+from cmdp._engine.progress import progress_bar
 from cmdp._inputs.labels import (
     Labels,
     Pairs,
@@ -117,6 +118,7 @@ class Columns(dict[Any, Any]):
         return column.tolist() if hasattr(column, "tolist") else column
 
 
+@progress_bar(0, "table")
 def from_table(table: Any, costs: Labels, states: Any, actions: Any) -> tuple[Outcomes, Labels]:
     """The outcomes in a table's rows, and the costs: those named, then other columns of numbers."""
     names = [*COLUMNS, *costs]
@@ -144,6 +146,7 @@ def _label(cell: Any) -> Any:
     return np.nan if cell is None else cell
 
 
+@progress_bar(0, "table")
 def from_keys(table: Any, states: Any, actions: Any) -> Outcomes:
     """From probabilities by state, action and next state, or from a table like Gymnasium's P."""
     if lists_outcomes(table):

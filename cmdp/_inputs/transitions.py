@@ -41,8 +41,8 @@ def read_transitions(given: Any, states: Any, actions: Any) -> tuple[Any, Pairs,
         given = from_keys(given, states, actions)
     if isinstance(given, Outcomes):
         S, A = given.pairs.shape
-        cells = given.chances, (given.rows, given.successors)
-        return sparse.csr_array(cells, shape=(S * A, S)), given.pairs, given
+        matrix = sparse.csr_array((given.chances, (given.rows, given.successors)), (S * A, S))
+        return matrix, given.pairs, given
     matrix = read_array("transitions", given)
     shape = matrix.shape
     fits = len(shape) in (2, 3) and 0 not in shape

@@ -127,20 +127,22 @@ class Agent:
         following = self._state(next_state)
         outcome, payoffs = self._reader.read(s, a, following, reward, costs)
         self._payoffs[0] = payoffs
+        if not run.t:
+            self._reader.start_ranges(payoffs)
         step, (policy, _, _, stop_after) = (s, a, following, outcome, run.t + 1), driver.rules
         visits = run.visits.item(s, a) + 1
         over = visits >= stop_after.item(s, a)
         update, memory = driver.episode.update or (None, None)
         count = with_update(_count, update)
         try:
-            count(step, self._payoffs, self._tallies, stop_after, policy, memory)
-            self._move_on(step, payoffs, over)
+            count(step, self._payoffs, self._tallies, run.ranges, stop_after, policy, memory)
+            self._move_on(step, over)
         except BaseException:
             if run.visits[s, a] == visits:
-                self._move_on(step, payoffs, over)
+                self._move_on(step, over)
             raise
 
-    def _move_on(self, step: tuple[int, ...], payoffs: list[float], over: bool) -> None:
+    def _move_on(self, step: tuple[int, ...], over: bool) -> None:
         """The rest of a step that has been counted. Doing it twice does no harm."""
         run = self._driver.run
         s, a, run.state, _, run.t = step
@@ -148,7 +150,6 @@ class Agent:
         self._own.action = None
         if over:
             self._driver.end = run.t
-        self._reader.take_in(payoffs)
 
     def skip(self) -> None:
         """Forget the last action, because its outcome is lost."""
@@ -335,11 +336,19 @@ def _mix(run: Run, mixing: Floats) -> None:
 
 
 def _count(
-    step: Any, payoffs: Floats, tallies: Any, stop_after: Floats, policy: Floats, memory: Any
+    step: Any,
+    payoffs: Floats,
+    tallies: Any,
+    ranges: Floats,
+    stop_after: Floats,
+    policy: Floats,
+    memory: Any,
 ) -> None:
     """All that an observed step does to arrays, as one compiled call that Ctrl-C cannot split."""
     s, a, following, outcome, t = step
     if outcome >= 0:
         tallies[-1][outcome] += 1
     record(s, a, following, payoffs, 0, tallies, stop_after)
+    for k, payoff in enumerate(payoffs[0]):
+        ranges[k] = min(ranges[k, 0], payoff), max(ranges[k, 1], payoff)
     no_update(s, a, following, t, policy, memory)

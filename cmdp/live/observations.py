@@ -8,8 +8,10 @@ from typing import Any
 import numpy as np
 
 from cmdp._arrays import Floats, Ints
+from cmdp._engine.progress import progress_bar
 from cmdp._inputs.labels import Labels, Numbering
 from cmdp._inputs.outcomes import FROM_FILE, Columns
+from cmdp._inputs.tables import ends
 
 COLUMNS = ("state", "action", "next_state", "reward", "costs")  # a tuple has them in this order
 REMEMBERED = 20_000  # distinct steps whose outcome need not be looked for again
@@ -23,17 +25,16 @@ class Observations:
         task: The task in the user's own terms, in which steps are reported.
         limits: What turns the user's costs into the linear ones that a run holds.
         accepted: The range of each payoff that may be reported: as stated, or all finite numbers.
-        familiar: The range of each linear payoff that ``run.ranges`` is known to cover.
     """
 
     def __init__(self, task: Any, run: Any) -> None:
-        self.task, self.limits, self.told, self.run = task.stated, task.limits, task.ranges, run
+        self.task, self.limits, self.run = task.stated, task.limits, run
+        self.untold = np.isinf(task.ranges)
         ranges = self.task.ranges
         slack = RANGE_SLACK * np.nan_to_num(np.diff(ranges), posinf=0)
         if task.known or task.structure:  # what is measured may differ from a mean
             slack += np.inf
         self.accepted = np.nan_to_num(ranges + slack * [-1, 1]).tolist()
-        self.familiar = [(math.inf, -math.inf)] * len(ranges)
         self.outcome = lru_cache(REMEMBERED)(partial(_outcome, self.task))
 
     def read(self, s: int, a: int, following: int, reward: Any, costs: Any) -> tuple[int, Any]:
@@ -72,21 +73,10 @@ class Observations:
                     else f"{name} is {payoff}: it must be a finite number"
                 )
 
-    def take_in(self, payoffs: list[float]) -> None:
-        """:meth:`widen` for one step, which seldom needs it."""
-        for k, (low, high) in enumerate(self.familiar):
-            if not low <= payoffs[k] <= high:
-                self.widen(np.array([payoffs]))
-                break
-
-    def widen(self, payoffs: Floats) -> None:
-        """Make ``run.ranges`` cover the linear payoffs (steps, 1 + M) that were just counted."""
-        ranges = self.run.ranges
-        if self.run.visits.sum() == len(payoffs):  # the first steps set the ends that are not told
-            ranges[:] = np.where(np.isfinite(self.told), self.told, payoffs[0, :, None])
-        ranges[:, 0] = np.minimum(ranges[:, 0], payoffs.min(axis=0))
-        ranges[:, 1] = np.maximum(ranges[:, 1], payoffs.max(axis=0))
-        self.familiar = ranges.tolist()
+    def start_ranges(self, payoffs: Any) -> None:
+        """Let a run's first linear payoffs set the ends of its ranges that are not told."""
+        if not self.run.visits.any():
+            np.copyto(self.run.ranges.T, payoffs, where=self.untold.T)
 
 
 def _outcome(task: Any, s: int, a: int, following: int, *payoffs: float) -> int:
@@ -114,6 +104,7 @@ def listed_costs(costs: Any, names: Sequence[Any]) -> Sequence[Any]:
     return values
 
 
+@progress_bar(0, "log")
 def add_log(task: Any, run: Any, log: Any) -> None:
     """Count the steps of ``log`` in a new ``run``, as knowledge and not as spending."""
     if isinstance(log, tuple) and len(log) <= len(COLUMNS):
@@ -140,12 +131,13 @@ def add_log(task: Any, run: Any, log: Any) -> None:
         steps = zip(s.tolist(), a.tolist(), following.tolist(), *payoffs.T.tolist(), strict=True)
         np.add.at(run.outcomes, _each(lambda step: reader.outcome(*step), steps, "next_state"), 1)
     payoffs[:, 1:] = task.limits.linear(payoffs[:, 1:])
+    reader.start_ranges(payoffs[0])
+    run.ranges[:] = ends(np.c_[run.ranges, payoffs.T])
     np.add.at(run.visits, (s, a), 1)
     np.add.at(run.totals, (s, a), payoffs)
     np.add.at(run.squares, (s, a), payoffs**2)
     if run.counts.size:
         np.add.at(run.counts, (s, a, following), 1)
-    reader.widen(payoffs)
     run.logged_visits[:] = run.visits
     run.logged_payoffs[:] = run.paid
 
