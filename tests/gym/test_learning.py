@@ -149,6 +149,8 @@ def test_what_cannot_be_learned_is_refused():
         cmdp.learn(Corridor(), cmdp.BudgetedPSRL(), 10, budgets=1)
     with pytest.raises(ValueError, match="returned 4 values"):
         cmdp.learn(Changed(env, lambda s, r, *_: (s, r, False, {})), cmdp.UCRL2(), 10)
+    with pytest.raises(ValueError, match="no observation 7: the observations are 0 to 6"):
+        cmdp.learn(Changed(env, lambda s, *rest: (7, *rest)), cmdp.UCRL2(), 10)
     with pytest.raises(ValueError, match="Discrete observations"):
         cmdp.learn(gymnasium.make("CartPole-v1"), cmdp.UCRL2(), 10)
 

@@ -264,3 +264,11 @@ def test_laws_that_differ_in_a_rare_face_are_two(laws):
 def test_one_law_may_be_computed_in_two_ways():
     model = tabulate(lambda s, a, draw: (0, draw("x", [0.3, 0.1 + 0.2][a])), 0, [0, 1])
     assert model.rewards == pytest.approx(0.3)
+
+
+def test_hidden_chance_between_states_that_python_hashes_alike():
+    def step(state, action, draw):
+        return action or (-1 - (HIDDEN.random() < 0.01) if state == 0 else 0), 0
+
+    with pytest.raises(ValueError, match="not deterministic"):
+        tabulate(step, 0, [-1, -2, 0])
