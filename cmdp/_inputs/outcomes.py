@@ -1,5 +1,6 @@
 """Dictionaries, ``P`` tables, pandas objects and tables with named columns, as one list."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from itertools import combinations
 from typing import Any, NamedTuple
@@ -27,6 +28,7 @@ FROM_FILE = (
     "If it came from a file, give read_csv the separator, as in sep=';', decimal commas, as in "
     "decimal=',', and the rows above the header, as in skiprows=1"
 )
+LARGEST_GAP = 0.05  # a row this near to 1 is renormalised, if it was printed to a few decimals
 NO_ROW = "give an end state a self-loop, or a move back to the start"
 
 
@@ -197,6 +199,7 @@ def flatten(name: str, value: Any, states: Labels | None = None) -> list[Any]:
 
     The levels come in the order state, action, next state, unless pandas names them otherwise. A
     first key that is a tuple, and is no state, holds several levels, as in a ``MultiIndex``.
+    Without ``states``, the numbers are the probabilities of transitions.
     """
     rows = list(_entries(value))
     known = {row[-2] for row in rows if len(row) > 2} if states is None else set(states)
@@ -206,24 +209,32 @@ def flatten(name: str, value: Any, states: Labels | None = None) -> list[Any]:
         raise ValueError(f"{name} must have the same kind of keys throughout: state, then action")
     refuse_repeats(name, (row[:-1] for row in rows))
     *keys, cells = zip(*rows, strict=True)
-    levels = level_names(value)
+    levels, values = level_names(value), numbers(name, cells)
     if len(levels) == len(keys) <= len(KEYS):
-        keys = _by_level_names(name, keys, levels)
-    return [*keys, numbers(name, cells)]
+        named = {key: levels.index(key) for key in KEYS if levels.count(key) == 1}
+        others = [k for k in range(len(keys)) if k not in named.values()]
+        order = [
+            named[key] if key in named else others.pop(0) for key in KEYS if key in named or others
+        ]
+        for one, other in combinations([k for k in order if levels[k] not in (None, *KEYS)], 2):
+            told = states is None and other == order[-1] and not _could_be_next(one, keys, values)
+            if not told and set(keys[one]) & set(keys[other]):
+                raise ValueError(
+                    f"{name} has the levels {levels}, and nothing shows which is which: name them "
+                    "'state', 'action' and 'next_state' as they apply, with rename_axis"
+                )
+        keys = [keys[k] for k in order]
+    return [*keys, values]
 
 
-def _by_level_names(name: str, keys: list[Any], levels: list[Any]) -> list[Any]:
-    """The columns of keys in the order of ``KEYS``. Those under other names fill the gaps."""
-    columns = list(zip(levels, keys, strict=True))
-    unknown = [set(column) for level, column in columns if level not in (None, *KEYS)]
-    if any(one & other for one, other in combinations(unknown, 2)):
-        raise ValueError(
-            f"{name} has the levels {levels}, and their labels don't show which is which: name "
-            "them 'state', 'action' and 'next_state' as they apply, with rename_axis"
-        )
-    named = {level: column for level, column in columns if levels.count(level) == 1}
-    others = [column for level, column in columns if level not in named.keys() & KEYS]
-    return [named.get(key) or others.pop(0) for key in KEYS if key in named or others]
+def _could_be_next(level: int, keys: list[Any], chances: Floats) -> bool:
+    """Whether the probabilities sum to about 1 over this level, as they do over the next state."""
+    sums: dict[Any, float] = defaultdict(float)
+    for rest, chance in zip(
+        zip(*keys[:level], *keys[level + 1 :], strict=True), chances, strict=True
+    ):
+        sums[rest] += chance
+    return np.allclose(list(sums.values()), 1, LARGEST_GAP)
 
 
 def level_names(value: Any) -> list[Any]:

@@ -18,14 +18,13 @@ from cmdp._inputs.labels import (
     positions,
     read_labels,
 )
-from cmdp._inputs.outcomes import NO_ROW, Outcomes, from_keys, lists_outcomes
+from cmdp._inputs.outcomes import LARGEST_GAP, NO_ROW, Outcomes, from_keys, lists_outcomes
 from cmdp._inputs.scalars import numbers
 
 DENSE_LIMIT = 20_000_000  # entries of one (S, A, S) table: 160 MB, and a learner holds several
 ROUNDED_ZERO = 1e-12  # how far below 0 a probability such as 1 - p - q may come out
 FLOAT32_GAP = 1e-6  # a few float32 roundings: a row this near to 1 is renormalised in silence
 SMALL_GAP = 1e-4  # any row this near to 1 is renormalised, with a warning
-LARGEST_GAP = 0.05  # and so is one this near, if it was printed to a few decimals
 PRINTED_DECIMALS = (2, 3, 4, 5)
 FLOAT32_DECIMAL = 2e-7  # how far float32 moves a row of such decimals
 RATES = (

@@ -142,6 +142,21 @@ def test_levels_under_other_names_will_do_if_their_labels_differ():
         model.replace(rewards=renamed.swaplevel())
 
 
+def test_probabilities_show_which_level_is_the_next_state_unless_both_could_be():
+    steps = pd.DataFrame({"now": list("aaab"), "then": list("aaba")})
+    counted = pd.crosstab(steps.now, steps.then, normalize="index")
+    assert CMDP(counted, [0, 1]).transitions[0, 0] == approx([2 / 3, 1 / 3])
+    with pytest.raises(ValueError, match="rename_axis"):
+        CMDP(counted.T, [0, 1])
+    with pytest.raises(ValueError, match=r"^rewards has the levels"):
+        CMDP(counted, counted.stack().to_frame().assign(a=0).set_index("a", append=True)[0])
+    cycle = pd.DataFrame(np.roll(np.eye(3), 1, axis=1)).rename_axis(index="to", columns="from")
+    with pytest.raises(ValueError, match="rename_axis"):
+        CMDP(cycle, [0, 1, 2])
+    odds = read(CSV).set_index(KEYS).probability.rename_axis(["s", "a", "s2"])
+    assert CMDP(odds, {"run": 1, "fix": 0}).n_states == 2
+
+
 def test_one_named_level_says_what_a_vector_is():
     P, vector = np.full((2, 2, 2), 0.5), pd.Series([0, 1])
     assert CMDP(P, vector.rename_axis("action")).rewards.tolist() == [[0, 1], [0, 1]]
