@@ -1,6 +1,7 @@
 """Models from Gymnasium's transition tables, and Gymnasium environments from models."""
 
 import dataclasses
+from contextlib import suppress
 from itertools import starmap
 from typing import Any, Self
 
@@ -155,15 +156,14 @@ class EpisodicModel(CMDP):
 
     def _playable(self, plan: Plan) -> Plan:
         """If ``plan`` feels the time limit, the equally good one that ends the most episodes."""
-        if self._left_out < np.inf:
-            try:
+        with suppress(ValueError):  # evaluate refuses a policy that feels it
+            if self._left_out < np.inf:
                 evaluate(self, plan.policy, plan.discount, per=plan.per)
-            except ValueError:
-                hasty = self._paid_to_end(HASTE * np.vdot(abs(self.rewards), plan.occupancy))
-                plan = solve(hasty, plan.discount, per=plan.per)
-                earned = evaluate(self, plan.policy, plan.discount, per=plan.per)
-                return dataclasses.replace(plan, reward=earned.reward, model=self)
-        return plan
+            return plan
+        hasty = self._paid_to_end(HASTE * np.vdot(abs(self.rewards), plan.occupancy))
+        plan = solve(hasty, plan.discount, per=plan.per)
+        earned = evaluate(self, plan.policy, plan.discount, per=plan.per)
+        return dataclasses.replace(plan, reward=earned.reward, model=self)
 
     def _check_budgets(self, each: Any, discount: float | None, per: Any) -> None:
         if self._left_out < np.inf:
