@@ -44,7 +44,7 @@ class Factors(NamedTuple):
         top = powers[best_of(powers.astype(float), label, label.max() + 1)][label]
         return np.ldexp(weights, _RANGE * (powers - top))
 
-    def totals(self, signal: Floats, error: float, guess: Floats) -> Floats:
+    def totals(self, signal: Floats, error: Floats | float, guess: Floats) -> Floats:
         """The expected sum of ``signal`` up to a root. ``error`` and ``guess`` are not needed."""
         # A signal of both signs is capped, lest two infinities meet.
         cap = GREATEST_TOTAL if signal.min() < 0 < signal.max() else np.inf

@@ -15,6 +15,7 @@ from cmdp._engine.chains.moves import Moves
 from cmdp._engine.compiling import compiled, helper
 from cmdp._engine.tolerances import LONGEST_ITERATED, ROUNDING, TAIL_RESIDUAL, TIME_RESIDUAL
 
+_PRIME = 2**31 - 1
 _ROUNDS = 6  # each starts afresh from the true residual, and gains up to 13 digits
 
 
@@ -53,9 +54,9 @@ class Iteration:
         self.returning = self._solve(share * entering, error, self.returning, forward=True)
         return np.where(at_end, share, self.returning.clip(min=0))
 
-    def totals(self, signal: Floats, error: float, guess: Floats) -> Floats:
+    def totals(self, signal: Floats, error: Floats | float, guess: Floats) -> Floats:
         """The expected sum of a signal that is within ``error``, and rounding, of ``signal``."""
-        error = max(error, TAIL_RESIDUAL * np.abs(signal).max())
+        error = np.maximum(error, TAIL_RESIDUAL * np.abs(signal).max())
         return self._solve(signal, error, guess if signal.any() else signal, forward=False)
 
     def visits(self, entering: Floats) -> Floats:
@@ -63,7 +64,7 @@ class Iteration:
         error = TAIL_RESIDUAL * entering.sum()
         return self._solve(entering, error, 0 * entering, forward=True).clip(min=0)
 
-    def _solve(self, right: Floats, error: float, guess: Floats, forward: bool) -> Floats:
+    def _solve(self, right: Floats, error: Floats | float, guess: Floats, forward: bool) -> Floats:
         """Correct ``guess`` until each equation holds to ``error`` and its own rounding."""
         solution = guess
         for _ in range(_ROUNDS):
@@ -86,16 +87,16 @@ class Iteration:
 @compiled
 def wander(first: Ints, to: Ints, chance: Floats, starts: Ints, steps: Ints) -> Floats:
     """The time that fixed, erratic walks spend in each state: enough to tell the heavy ones."""
-    time, draw = np.zeros(len(first) - 1), 0.5
+    time, draw = np.zeros(len(first) - 1), 1
     for walk in range(len(starts)):
         s = starts[walk]
-        for step in range(steps[walk]):
+        for _ in range(steps[walk]):
             leave = 0.0
             for q in range(first[s], first[s + 1]):
                 leave += chance[q]
             time[s] += 1 / leave
-            draw = (draw * 9821 + 0.211327 + step * 1e-7) % 1
-            q, left = first[s], draw * leave
+            draw = draw * 48271 % _PRIME  # Park and Miller's generator
+            q, left = first[s], leave * draw / _PRIME
             while q + 1 < first[s + 1] and left > chance[q]:
                 q, left = q + np.uint32(1), left - chance[q]
             s = np.int64(to[q])

@@ -105,7 +105,7 @@ class Chain:
         """(S,): the mean, from each state, of the value of the class in which the chain ends."""
         return self._entered(np.zeros(len(self.label)), values[self.label])
 
-    def totals(self, signal: Floats, error: float = 0.0, guess: Floats | None = None) -> Floats:
+    def totals(self, signal: Floats, error: Floats | float = 0.0, guess: Floats | None = None) -> Floats:
         """(S,): the expected sum of ``signal`` (S,) before the arrival at an anchor.
 
         A signal within ``error`` of it will do. A sum too great for a float is infinite if the
@@ -116,10 +116,10 @@ class Chain:
         if self._circulating.size:
             circling = signal.copy()
             circling[self.anchors] = 0
-            inside = self._way_round.ask("totals", circling, error, guess)
+            inside = self._way_round.ask("totals", circling, error, guess - guess[self.anchors][self.label])
         return self._entered(signal, inside, error, guess)
 
-    def bias(self, excess: Floats, error: float = 0.0, guess: Floats | None = None) -> Floats:
+    def bias(self, excess: Floats, error: Floats | float = 0.0, guess: Floats | None = None) -> Floats:
         """(S,): the total of ``excess`` (S,), a signal less its gain. It averages to 0."""
         totals = self.totals(excess, error, guess)
         if not self._circulating.size:
@@ -144,7 +144,7 @@ class Chain:
         return self.law * self.visits(start)[1][self.label]
 
     def _entered(
-        self, signal: Floats, inside: Floats, error: float = 0.0, guess: Floats | None = None
+        self, signal: Floats, inside: Floats, error: Floats | float = 0.0, guess: Floats | None = None
     ) -> Floats:
         """``inside`` in the classes; elsewhere its mean on arrival, plus ``signal`` until then."""
         if len(self._recurrent) == len(signal):

@@ -38,7 +38,7 @@ def downstream_order(moves: Moves, label: Ints) -> Ints:
     """
     n = len(label)
     is_hub = np.bincount(moves.to, minlength=n) > 10 + 4 * int(n**0.5)
-    return np.sort((is_hub - 2 * label) * n + np.arange(n)) % n  # quicker than a stable argsort
+    return np.sort((is_hub - 2 * label << 32) + np.arange(n)) & 0xFFFFFFFF  # a quick stable argsort
 
 
 def end_components(choices: Choices, usable: Mask) -> tuple[Ints, Mask]:

@@ -88,9 +88,11 @@ def _keeps(
 
 def _gains_and_sizes(search: Search, policy: Policy, weights: Floats) -> tuple[Floats, Floats]:
     """(S,) twice: the policy's gain for the weighted signals, and for their absolute values."""
-    signal, magnitude = weights @ search.signals, np.abs(weights) @ search.magnitudes
     rows, chain = policy
-    return chain.gains(played(signal, rows)), chain.gains(played(magnitude, rows))
+    earned = played(search.signals, rows)
+    signal, magnitude = weights @ earned, np.abs(weights) @ np.abs(earned)
+    up, down = (chain.gains(magnitude + sign * signal) / 2 for sign in (1, -1))  # often one is 0
+    return up - down, up + down
 
 
 def excess_over_gain(

@@ -127,26 +127,25 @@ class Search:
         """The ways between the components."""
         return Junctions.of(self.choices, self.usable, self.component, self.inside)
 
-    def begin(self, weights: Floats) -> Vertex:
+    def begin(self, weights: Floats) -> None:
         """Start afresh, from a good guess for ``weights`` (K,)."""
         rows, self.bias = first_guess(self.choices, self._signal(weights))
         self._adopt(rows, weights)
-        return self._vertex(weights)
 
     def climb(self, weights: Floats) -> Iterator[Vertex]:
         """Ever better vertices for ``weights`` (K,). The last is optimal from every state."""
         steps = 0
         for _ in self._improve(weights):
             steps += 1
-            yield self._vertex(weights)
+            yield self.vertex(weights)
         if not steps:
-            yield self._vertex(weights)
+            yield self.vertex(weights)
 
     def best(self, weights: Floats) -> Vertex:
         """The optimal vertex for ``weights`` (K,)."""
         for _ in self._improve(weights):
             pass
-        return self._vertex(weights)
+        return self.vertex(weights)
 
     def policy(self) -> Policy:
         """The policy of the last vertex."""
@@ -192,7 +191,7 @@ class Search:
         gains, sizes = weights @ self.gains, np.abs(weights) @ self.sizes
         goal = Goal(signal - gains[home], margins(magnitude, sizes[home]))
         rows, chain = self.within
-        self.bias = chain.totals(played(goal.excess, rows), goal.error, self.bias)
+        self.bias = chain.totals(*goal.of(rows), self.bias)
         return _Appraisal(gains, sizes, self.bias, goal)
 
     def _leap(self, old: Ints, new: Ints, reach: int) -> Ints:
@@ -232,7 +231,8 @@ class Search:
             np.where(misled, head_for(self.choices, self.inside, ~misled)[0], rows), weights
         )
 
-    def _vertex(self, weights: Floats) -> Vertex:
+    def vertex(self, weights: Floats) -> Vertex:
+        """The policy ``within``, with the exits that are best for ``weights`` (K,)."""
         rows, chain = self.within
         ends = np.ones(1) if self.count == 1 else self._choose_exits(weights)
         law = np.where(self.component >= 0, chain.law * ends[self.component], 0)

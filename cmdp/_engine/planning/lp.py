@@ -105,9 +105,10 @@ def best_mixture(problem: Problem, usable: Mask | None = None, direct: bool = Tr
     usable = np.ones(len(problem.choices.owner), bool) if usable is None else usable
     search = Search(problem.choices, problem.signals, problem.start, usable)
     weights = problem.weights(1, 0)
-    first = search.begin(weights)
+    search.begin(weights)
     if not problem.limited.size:
         return Mixture(problem, search, [search.best(weights)], np.ones(1), weights)
+    first = search.vertex(weights)
     guess = solve_directly(problem, search) if direct and is_quicker(problem) else None
     if guess is None:
         return _Master(problem, search, [first]).solve()

@@ -41,10 +41,9 @@ class Goal(NamedTuple):
     excess: Floats
     margin: Floats
 
-    @property
-    def error(self) -> float:
-        """How far from its equations a policy's values may be."""
-        return float(self.margin.min()) / 4
+    def of(self, rows: Ints) -> tuple[Floats, Floats]:
+        """(S,) twice: the excess under a policy, and how far from its equation a value may be."""
+        return played(self.excess, rows), played(self.margin, rows) / 4
 
 
 class Progress:
@@ -81,7 +80,7 @@ def best_totals(
     """
     progress = Progress()
     while True:
-        exact = policy.chain.bias(played(goal.excess, policy.rows), goal.error, values)
+        exact = policy.chain.bias(*goal.of(policy.rows), values)
         values = exact.clip(-GREATEST_TOTAL, GREATEST_TOTAL)
         rows = (
             None
@@ -157,32 +156,30 @@ def _sweep(
     Returns:
         Whether any row changed, and the states (S,) in which rounding hid the best row.
     """
-    n = len(rows)
+    n, one = len(rows), np.uint64(1)  # an unsigned index spares a test of its sign
     blurred, changes = np.zeros(n, np.bool_), 0
     for sweep in range(_SWEEPS):
         changes_before = changes
         for step in range(n):
-            s = n - 1 - step if sweep % 2 else step
+            s = np.uint64(n - 1 - step if sweep % 2 else step)
             if rows[s] == HALT:
                 continue
-            here = values[s]
-            best, surely, perhaps, now = rows[s], 0.0, -np.inf, 0.0
-            for row in range(first_row[s], first_row[s + 1]):
+            here, own = values[s], np.uint64(rows[s])
+            best, surely, perhaps, now = own, 0.0, -np.inf, 0.0
+            for row in range(np.uint64(first_row[s]), np.uint64(first_row[s + one])):
                 advantage, terms = excess[row], 0.0
-                if advantage == -np.inf:
-                    continue
-                for q in range(first[row], first[row + 1]):
+                for q in range(first[row], first[row + one]):
                     advantage += chance[q] * (values[to[q]] - here)
                     terms += chance[q]
                 rounding = ROUNDING * (2 * terms * abs(here) + abs(advantage - excess[row]))
                 least = advantage - rounding - margin[row]
-                if row == rows[s]:
+                if row == own:
                     now = advantage - rounding
                 elif rounding > BLURRED * margin[row] > 0:
                     perhaps = max(perhaps, advantage + rounding)
                 if least > surely:
                     best, surely = row, least
-            if best != rows[s] and surely > now:
+            if best != own and surely > now:
                 rows[s] = best
                 changes += 1
             values[s] = min(here + surely, GREATEST_TOTAL)
