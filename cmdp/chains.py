@@ -134,6 +134,7 @@ def evaluate(
     model, policy = limited_per(model, per, discount), model.check_policy(policy)
     problem = average_problem(model, discount)
     occupancy = problem.shares(problem.follow(policy).occupancy)
+    model._check_play(policy, occupancy, discount)
     _wording.warn_of_noise(model, problem, policy, occupancy)
     return Evaluation(*averages(model, occupancy, per))
 
@@ -147,6 +148,7 @@ def values(model: CMDP, policy: Any, discount: float) -> Floats:
         array([4.5, 5.5])
     """
     policy, problem = model.check_policy(policy), average_problem(model, read_discount(discount))
+    model._check_play(policy, None, discount)
     restart = np.arange(model.n_states + 1) == model.n_states
     until_restart = problem.follow(policy).chain.halted(restart)
     return until_restart.totals(np.append((policy * model.rewards).sum(axis=1), 0))[:-1]

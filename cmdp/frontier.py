@@ -10,7 +10,7 @@ there. If not, it divides the stretch in two (Aneja and Nair, 1979).
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -111,6 +111,9 @@ def frontier(
         scale *= most.at[0]
     axes = np.array([cost_weights(free, k) / scale, np.eye(1 + model.n_costs)[0]])
     costs, rewards = corners(partial(best, axes=axes), tolerance)[:: limit.sign].T
+    model._check_budgets(
+        ({name: replace(limit, level=limit.sign * c)} for c in costs), discount, per
+    )
     labels = _wording.curve_labels(model, k, per)
     return Frontier(limit.sign * costs + 0, rewards, labels)
 

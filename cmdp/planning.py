@@ -188,7 +188,6 @@ def solve(model: CMDP, discount: float | None = None, *, per: Any = None) -> Pla
     # The flow is the optimal occupancy, plus rare trips if that has parts that never meet. In the
     # states that it leaves out, play.elsewhere is the best way in.
     policy = sr(play.flow, fallback=play.elsewhere)
-    model._check_play(policy, play.occupancy, discount)
     if limited.limits.ratios:
         limited.limits.refuse_undefined((limited.costs * play.occupancy).sum(axis=(1, 2)))
     earned = averages(limited, play.occupancy, per)
@@ -197,7 +196,7 @@ def solve(model: CMDP, discount: float | None = None, *, per: Any = None) -> Pla
     _wording.warn_of_noise(limited, optimum.problem, policy, play.occupancy, optimum)
     if play.is_slow and discount is None:
         _wording.warn_if_slow(plan.settling_time)
-    return plan
+    return model._playable(plan)
 
 
 @interruptible()

@@ -169,7 +169,6 @@ def test_taxi_starts_anywhere():
 
 def test_a_time_limit_is_left_out_only_if_the_plan_does_not_feel_it():
     small, large = (gymnasium.make("FrozenLake-v1", map_name=name) for name in ("4x4", "8x8"))
-    # The small lake has two best policies, and only the slower one feels a limit of 100 steps.
     roomy = gymnasium.make("FrozenLake-v1", max_episode_steps=400)
     assert reward(cmdp.from_gymnasium(roomy)) == approx(BEST, rel=1e-5)
     assert reward(cmdp.from_gymnasium(large, time_limit=True)) == approx(0.009639, abs=1e-6)
@@ -183,6 +182,32 @@ def test_a_time_limit_is_left_out_only_if_the_plan_does_not_feel_it():
     ):
         with pytest.raises(ValueError, match=r"after 100 steps.*time_limit=True"):
             cmdp.solve(model, discount=discount)
+
+
+@pytest.mark.parametrize("scale", [1, 3, 0.7, 1e-6, 1e6])
+@pytest.mark.parametrize("desc", [None, ["SFFH", "FHFF", "FFFF", "FHHG"]], ids=["plain", "turned"])
+def test_of_two_best_policies_the_one_that_does_not_feel_the_limit_is_taken(desc, scale):
+    env = wrappers.TransformReward(gymnasium.make("FrozenLake-v1", desc=desc), lambda r: scale * r)
+    model, counted = cmdp.from_gymnasium(env), cmdp.from_gymnasium(env, time_limit=True)
+    plan = cmdp.solve(model)
+    assert plan.model is model and plan.reward == approx(scale * 11 / 612, rel=1e-9)
+    really = cmdp.evaluate(counted, np.tile(plan.policy, (100, 1)))
+    assert really.reward == approx(plan.reward, rel=1e-4)
+
+
+def test_evaluations_and_curves_that_feel_a_time_limit_are_refused():
+    lake = cmdp.from_gymnasium(gymnasium.make("FrozenLake-v1"), HOLE, np.inf)
+    careful = cmdp.solve(cmdp.from_gymnasium(LAKE, HOLE, 0.001)).policy
+    for ask in (
+        lambda: cmdp.evaluate(lake, careful),
+        lambda: cmdp.values(lake, careful, 0.99),
+        lambda: cmdp.frontier(lake),
+    ):
+        with pytest.raises(ValueError, match=r"after 100 steps.*time_limit=True"):
+            ask()
+    assert cmdp.evaluate(lake, lake.uniform_policy).reward > 0
+    firm = gymnasium.make("FrozenLake-v1", is_slippery=False)
+    assert cmdp.frontier(cmdp.from_gymnasium(firm, HOLE, 1)).rewards == approx([1 / 6])
 
 
 @pytest.mark.parametrize("restart", [False, True])
