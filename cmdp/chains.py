@@ -24,7 +24,7 @@ from cmdp import _wording
 from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.chains.moves import Choices
 from cmdp._engine.chains.structure import actions_of
-from cmdp._engine.interrupts import interruptible
+from cmdp._engine.jobs import question
 from cmdp._engine.planning.paths import cheapest_way, longest_way
 from cmdp._engine.planning.problem import Problem
 from cmdp._inputs.labels import read_targets
@@ -118,7 +118,7 @@ def averages(model: CMDP, occupancy: Floats, per: Any = None) -> tuple[float, Fl
     return float(means[0]), model.limits.report(means[1:]), occupancy
 
 
-@interruptible()
+@question
 def evaluate(
     model: CMDP, policy: Any, discount: float | None = None, *, per: Any = None
 ) -> Evaluation:
@@ -139,7 +139,7 @@ def evaluate(
     return Evaluation(*averages(model, occupancy, per))
 
 
-@interruptible()
+@question
 def values(model: CMDP, policy: Any, discount: float) -> Floats:
     r"""(S,): the expected discounted sum of rewards from each state, :math:`v = r + \gamma P v`.
 
@@ -164,7 +164,7 @@ def stationary_law(model: CMDP, policy: Any) -> Floats:
     return evaluate(model, policy).occupancy.sum(axis=1)
 
 
-@interruptible()
+@question
 def bias(model: CMDP, policy: Any, signal: Any = None) -> Floats:
     """(S,): the bias of the reward, or of ``signal`` (S, A). It averages to 0 in the long run.
 
@@ -179,7 +179,7 @@ def bias(model: CMDP, policy: Any, signal: Any = None) -> Floats:
     return chain.bias(earned - chain.gains(earned))
 
 
-@interruptible()
+@question
 def hitting_times(model: CMDP, target: Any, policy: Any = None) -> Floats:
     """(S,): the mean number of steps to ``target`` under ``policy``, or under the fastest one.
 
@@ -197,7 +197,7 @@ def hitting_times(model: CMDP, target: Any, policy: Any = None) -> Floats:
     return cheapest_way(choices, 1.0, goal)[1]
 
 
-@interruptible()
+@question
 def diameter(model: CMDP) -> float:
     """The longest of the least mean travel times between two states, for up to 2,000 states.
 

@@ -18,7 +18,7 @@ import numpy as np
 
 from cmdp import _wording
 from cmdp._arrays import Floats
-from cmdp._engine.interrupts import interruptible
+from cmdp._engine.jobs import question
 from cmdp._engine.tolerances import ROUNDING, SAME_AVERAGE
 from cmdp.chains import cost_weights, limited_per
 from cmdp.model import CMDP
@@ -53,7 +53,7 @@ class Point(NamedTuple):
     error: Floats
 
 
-@interruptible()
+@question
 def frontier(
     model: CMDP,
     cost: Any = 0,

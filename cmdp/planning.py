@@ -32,7 +32,7 @@ from scipy import sparse
 
 from cmdp import _wording
 from cmdp._arrays import Floats, Ints
-from cmdp._engine.interrupts import interruptible
+from cmdp._engine.jobs import question
 from cmdp._engine.planning.lp import Mixture, best_alone, best_mixture
 from cmdp._engine.planning.stationary import deterministic, stationary_play
 from cmdp._engine.tolerances import GREATEST_PENALTY, NO_MASS, SAME_AVERAGE
@@ -152,7 +152,7 @@ class Plan(Evaluation):
         return _wording.summary(self, self.settling_time)
 
 
-@interruptible()
+@question
 def solve(model: CMDP, discount: float | None = None, *, per: Any = None) -> Plan:
     """The best policy within the budgets, from the model's start.
 
@@ -199,7 +199,6 @@ def solve(model: CMDP, discount: float | None = None, *, per: Any = None) -> Pla
     return model._playable(plan)
 
 
-@interruptible()
 def solve_lp(model: CMDP, discount: float | None = None, per: Any = None) -> Mixture:
     """The LP's optimum as a mixture of a few policies, which attains it in every model."""
     refuse_penalties(model, GREATEST_PENALTY, "double precision")
@@ -244,12 +243,13 @@ def prices_of_levels(model: CMDP, prices: Floats, occupancy: Floats) -> Floats:
     return prices
 
 
+@question
 def optimal_reward(model: CMDP) -> float:
     """The LP's optimum, whether or not a stationary policy earns it."""
     return float(solve_lp(model).means[0])
 
 
-@interruptible()
+@question
 def dual_function(model: CMDP, multipliers: Any) -> float:
     r"""The best long-run average of :math:`r + \lambda \cdot (c^{ub} - c)`, with no constraint.
 

@@ -1,18 +1,40 @@
 """How functions are compiled, and kept on disk without going stale."""
 
+import os
 import re
-from collections.abc import Callable
+import sys
 from functools import cache, partial
 from hashlib import sha256
 from importlib.util import find_spec
 from pathlib import Path
 from types import FunctionType
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
+from tqdm import tqdm
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from cmdp._engine.jobs import Function
+
+_OPTIONS: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+
+class _Notice(event.Listener):
+    """Says once why the wait is long, when Numba first finds nothing of ours in its cache."""
+
+    given = bool(os.environ.get("TQDM_DISABLE"))  # which hides the progress bars too
+
+    def on_start(self, start: Any) -> None:
+        if not self.given and start.data["dispatcher"].__module__.startswith("cmdp."):
+            self.given = True
+            tqdm.write("cmdp is compiling some loops, and keeps them for next time.", sys.stderr)
+
+    def on_end(self, end: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())
 
 
 def compiled(function: Function, **options: Any) -> Function:
@@ -22,7 +44,7 @@ def compiled(function: Function, **options: Any) -> Function:
     imports. It names its cache files after the function, so the name is given a digest of those.
     """
     function.__qualname__ += f"_{_digest(function.__module__)}"
-    jit = partial(numba.njit, function, error_model="numpy", no_cfunc_wrapper=True, **options)
+    jit = partial(numba.njit, function, nogil=True, **_OPTIONS, **options)
     try:
         return cast(Function, jit(cache=True))
     except RuntimeError:  # no folder can be written, so each process compiles for itself
@@ -31,7 +53,7 @@ def compiled(function: Function, **options: Any) -> Function:
 
 def helper(function: Function) -> Function:
     """Compile a function that only compiled code calls. That is quicker, and needs no cache."""
-    return cast(Function, register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function))
+    return cast(Function, register_jitable(**_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from cmdp._arrays import Floats, Ints
-from cmdp._engine.progress import progress_bar
+from cmdp._engine.jobs import progress_bar
 from cmdp._inputs.labels import (
     Labels,
     Pairs,

@@ -20,7 +20,7 @@ import numpy as np
 from scipy import sparse
 
 from cmdp._arrays import Floats, Ints
-from cmdp._engine.progress import progress_bar
+from cmdp._engine.jobs import progress_bar
 from cmdp._inputs.labels import Labels, Pairs, has_keys, plain, read_labels
 from cmdp._inputs.outcomes import Outcomes
 from cmdp._inputs.scalars import numbers

@@ -13,7 +13,7 @@ import numpy as np
 
 from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.compiling import compiled_for, inlined
-from cmdp._engine.interrupts import uninterrupted
+from cmdp._engine.jobs import uninterrupted
 from cmdp._inputs.episodes import Episodes, invalid_policy, needs_counts, visit_limit
 from cmdp._inputs.scalars import whole
 from cmdp.learners import Episode, Learner

@@ -12,8 +12,7 @@ from joblib.parallel import get_active_backend
 from numba import int64, uint64
 
 from cmdp._arrays import Floats
-from cmdp._engine.interrupts import watching
-from cmdp._engine.progress import keep_partial, progress_bar
+from cmdp._engine.jobs import keep_partial, progress_bar, watching
 from cmdp._inputs.episodes import describe, needs_counts
 from cmdp._inputs.scalars import whole
 from cmdp.experiments.driver import (

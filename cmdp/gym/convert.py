@@ -10,7 +10,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from cmdp._arrays import Floats, Mask
-from cmdp._engine.progress import progress_bar
+from cmdp._engine.jobs import progress_bar
 from cmdp._inputs.outcomes import Outcomes, from_p_table
 from cmdp._inputs.scalars import between
 from cmdp._inputs.tables import read_table, split_costs

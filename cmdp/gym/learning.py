@@ -8,8 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmdp._arrays import Floats, Ints
-from cmdp._engine.interrupts import watching
-from cmdp._engine.progress import keep_partial, progress_bar
+from cmdp._engine.jobs import keep_partial, progress_bar, watching
 from cmdp._inputs.labels import Pairs, has_keys
 from cmdp._inputs.scalars import whole
 from cmdp._inputs.tables import read_allowed

@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 
 from cmdp._archive import FilePath, write_archive
 from cmdp._arrays import Floats
-from cmdp._engine.interrupts import uninterrupted
+from cmdp._engine.jobs import uninterrupted
 from cmdp._inputs.labels import Numbering
 from cmdp._inputs.scalars import whole
 from cmdp._wording import broken_budgets, describe, unvouched

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from cmdp._arrays import Floats, Ints
-from cmdp._engine.progress import progress_bar
+from cmdp._engine.jobs import progress_bar
 from cmdp._inputs.labels import Labels, Numbering
 from cmdp._inputs.outcomes import FROM_FILE, Columns
 from cmdp._inputs.tables import ends

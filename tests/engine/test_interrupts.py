@@ -4,7 +4,7 @@ import pytest
 
 import cmdp
 from benchmarks.families import sparse_model
-from cmdp._engine.interrupts import uninterrupted, watching
+from cmdp._engine.jobs import uninterrupted, watching
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs a timer that sends a signal")

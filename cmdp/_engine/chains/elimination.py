@@ -14,7 +14,7 @@ from scipy import sparse
 from cmdp._arrays import Floats, Ints
 from cmdp._engine.chains.moves import Moves, best_of
 from cmdp._engine.compiling import compiled, helper
-from cmdp._engine.tolerances import GREATEST_TOTAL, LEAST_CHANCE
+from cmdp._engine.tolerances import GREATEST_TOTAL, LEAST_CHANCE, ROUNDING
 
 WORK_LIMIT = 3e10  # multiplications
 SMALL = 200  # states: so few are eliminated however they are linked
@@ -89,16 +89,15 @@ def eliminate(moves: Moves, drop: float, limit: float, work_limit: float) -> tup
     starts, targets, chances = moves
     n = len(starts) - 1
     first, split, stay = np.zeros(n + 1, np.uint64), np.zeros(n, np.uint64), np.zeros(n)
-    to, weight = np.empty(2 * len(targets) + n, np.uint32), np.empty(2 * len(targets) + n)
-    row, touched = np.zeros(n), np.empty(n + 1, np.uint32)
-    earlier = np.empty(n + 1, np.uint32)  # a heap of the removed states that the row leads to
+    to, weight = np.zeros(2 * len(targets) + n, np.uint32), np.zeros(2 * len(targets) + n)
+    row, touched = np.zeros(n), np.zeros(n + 1, np.uint32)
+    earlier = np.zeros(n + 1, np.uint32)  # a heap of the removed states that the row leads to
     lost = np.zeros(n)  # the share of each state's departures that was left out
     size, work = 0, np.int64(0)
     for i in range(n):
         if size + n > len(to):
             to, weight = np.concatenate((to, to)), np.concatenate((weight, weight))
-        count = waiting = np.int64(0)
-        total = dropped = 0.0
+        count, waiting, total = 0, 0, 0.0
         for q in range(starts[i], starts[i + 1]):
             j = targets[q]
             if row[j] == 0:
@@ -109,6 +108,7 @@ def eliminate(moves: Moves, drop: float, limit: float, work_limit: float) -> tup
             row[j] += chances[q]
             total += chances[q]
         least = drop * total
+        dropped = ROUNDING * least  # or what is lost would dwindle into slow, subnormal numbers
         while waiting:
             k = earlier[0]
             waiting = _pop(earlier, waiting)

@@ -27,10 +27,12 @@ class Iteration:
     """Solves the equations of a chain that ends when it leaves its first ``passing`` states.
 
     Attributes:
-        times: The mean number of steps to the end, to within TIME_RESIDUAL.
+        times: The mean number of steps to the end, to within TIME_RESIDUAL. A guess is given.
     """
 
-    def __init__(self, moves: Moves, passing: int, drop: float, patience: int) -> None:
+    def __init__(
+        self, moves: Moves, passing: int, times: Floats, drop: float, patience: int
+    ) -> None:
         self.whole, self.passing, self.patience = moves, passing, patience
         self.moves = moves.before(passing)
         factors = factorise(self.moves, drop)
@@ -38,7 +40,7 @@ class Iteration:
             raise UnsettledError
         self.factors, self.leave = factors, self.moves.leave
         self.returning = np.zeros(moves.n_rows)
-        self.times = self.totals(np.ones(moves.n_rows), TIME_RESIDUAL, self.returning)
+        self.times = self.totals(np.ones(moves.n_rows), TIME_RESIDUAL, times)
         if not np.abs(self.times).max() < LONGEST_ITERATED:
             raise UnsettledError
 

@@ -31,7 +31,7 @@ from cmdp._engine.tolerances import (
 # The guides to iteration, from the cheapest: the share of a row below which a new move is left out,
 # and the iterations allowed. The first suits chains that mix quickly, and the others grids.
 _GUIDES = ((np.inf, 50), (3e-3, 60), (3e-4, 60))
-_WALK = 4  # steps for each state of a class, in search of its anchor
+_WALK = 3  # steps for each state of a class, in search of its anchor
 
 
 class Chain:
@@ -105,7 +105,9 @@ class Chain:
         """(S,): the mean, from each state, of the value of the class in which the chain ends."""
         return self._entered(np.zeros(len(self.label)), values[self.label])
 
-    def totals(self, signal: Floats, error: Floats | float = 0.0, guess: Floats | None = None) -> Floats:
+    def totals(
+        self, signal: Floats, error: Floats | float = 0.0, guess: Floats | None = None
+    ) -> Floats:
         """(S,): the expected sum of ``signal`` (S,) before the arrival at an anchor.
 
         A signal within ``error`` of it will do. A sum too great for a float is infinite if the
@@ -116,10 +118,13 @@ class Chain:
         if self._circulating.size:
             circling = signal.copy()
             circling[self.anchors] = 0
-            inside = self._way_round.ask("totals", circling, error, guess - guess[self.anchors][self.label])
+            anchored = guess - guess[self.anchors][self.label]
+            inside = self._way_round.ask("totals", circling, error, anchored)
         return self._entered(signal, inside, error, guess)
 
-    def bias(self, excess: Floats, error: Floats | float = 0.0, guess: Floats | None = None) -> Floats:
+    def bias(
+        self, excess: Floats, error: Floats | float = 0.0, guess: Floats | None = None
+    ) -> Floats:
         """(S,): the total of ``excess`` (S,), a signal less its gain. It averages to 0."""
         totals = self.totals(excess, error, guess)
         if not self._circulating.size:
@@ -144,7 +149,11 @@ class Chain:
         return self.law * self.visits(start)[1][self.label]
 
     def _entered(
-        self, signal: Floats, inside: Floats, error: Floats | float = 0.0, guess: Floats | None = None
+        self,
+        signal: Floats,
+        inside: Floats,
+        error: Floats | float = 0.0,
+        guess: Floats | None = None,
     ) -> Floats:
         """``inside`` in the classes; elsewhere its mean on arrival, plus ``signal`` until then."""
         if len(self._recurrent) == len(signal):
@@ -211,14 +220,17 @@ class _Passage:
     def _arrange(self, order: Ints) -> None:
         is_end = self.ends[order]
         self.states = np.concatenate([order[~is_end], order[is_end]])
-        self.passing = len(order) - np.count_nonzero(is_end)
+        self.passing = len(order) - int(np.count_nonzero(is_end))
         moves = self.moves.arranged(self.states)
         self.arranged = moves if self.returns else moves.before(self.passing)
 
     def _next_solver(self) -> Factors | Iteration:
         guide = self.hints.guides[self.returns]
         if guide < len(_GUIDES):
-            return Iteration(self.arranged, self.passing, *_GUIDES[guide])
+            times = self.hints.times.setdefault(self.returns, np.zeros(len(self.ends)))
+            solver = Iteration(self.arranged, self.passing, times[self.states], *_GUIDES[guide])
+            times[self.states] = solver.times
+            return solver
         self.hints.guides[self.returns] = len(_GUIDES) - 1  # the next chain may mix better
         self._arrange(self.states[sparse_order(self.arranged)])
         factors = factorise(self.arranged)

@@ -80,7 +80,9 @@ class Hints:
     """What the last of a model's chains found, to start the next one from."""
 
     law: Floats | None = None  # kept only if a chain was too dear to eliminate
-    guides: list[int] = field(default_factory=lambda: [0, 0])  # on the way in, and in the classes
+    # For the way in to the closed classes, and for the way round them:
+    guides: list[int] = field(default_factory=lambda: [0, 0])
+    times: dict[bool, Floats] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -208,7 +210,7 @@ def _select(
         if row != HALT:
             room += np.int64(first[row + 1] - first[row])
     new_first = np.zeros(len(rows) + 1, np.uint32)
-    new_to, new_chance = np.empty(room, np.uint32), np.empty(room)
+    new_to, new_chance = np.zeros(room, np.uint32), np.zeros(room)
     size = 0
     for i in range(len(rows)):
         if rows[i] != HALT:

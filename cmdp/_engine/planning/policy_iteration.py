@@ -178,7 +178,7 @@ def _sweep(
                 elif rounding > BLURRED * margin[row] > 0:
                     perhaps = max(perhaps, advantage + rounding)
                 if least > surely:
-                    best, surely = row, least
+                    best, surely = np.uint64(row), least
             if best != own and surely > now:
                 rows[s] = best
                 changes += 1
@@ -194,7 +194,7 @@ def _iterate_values(
     first_row: Ints, first: Ints, to: Ints, chance: Floats, signal: Floats
 ) -> tuple[Ints, Floats]:
     n = len(first_row) - 1
-    rows, values, updated = np.full(n, HALT), np.zeros(n), np.zeros(n)
+    rows, values, updated = np.zeros(n, np.int64), np.zeros(n), np.zeros(n)
     steady = 0
     for _ in range(_FIRST_SWEEPS):
         steady += 1

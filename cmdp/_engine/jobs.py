@@ -1,4 +1,4 @@
-"""Ctrl-C in and around compiled code.
+"""What a long job shows while it runs, and how Ctrl-C cuts it short.
 
 Numba runs Python code to pass some arguments and results. A KeyboardInterrupt in there comes out as
 a SystemError, or crashes the interpreter. So while a learner plans, the first Ctrl-C waits for the
@@ -8,11 +8,61 @@ return only arrays and plain tuples, which can't crash, so they need not wait.
 
 import signal
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from threading import current_thread, main_thread
-from typing import Any, TypeVar
+from contextlib import contextmanager, nullcontext
+from functools import wraps
+from threading import Event, Thread, current_thread, main_thread
+from typing import Any, TypeVar, cast
+
+from tqdm import tqdm
 
 Result = TypeVar("Result")
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_BRIEF = 1000  # transitions: a question about so few is answered before a clock would show
+
+
+@contextmanager
+def progress_bar(total: int | None, unit: str) -> Iterator[Any]:
+    """A bar that appears after two seconds. Its clock keeps moving between updates.
+
+    With no ``total`` it is only a clock, and ``unit`` names the work.
+    """
+    finished, look = Event(), "{unit}: {elapsed}" if total is None else None
+    with tqdm(
+        total=total, unit=unit, bar_format=look, delay=2, leave=False, miniters=0, smoothing=0
+    ) as bar:
+
+        def tick() -> None:
+            while not finished.wait(0.5):
+                bar.update(0)
+
+        Thread(target=tick, daemon=True).start()
+        try:
+            yield bar
+        finally:
+            finished.set()
+
+
+def question(function: Function) -> Function:
+    """A function of a model, which shows a clock if it takes long, and which Ctrl-C can stop."""
+
+    @wraps(function)
+    def asked(model: Any, *given: Any, **named: Any) -> Any:
+        is_brief = model.kernel.nnz < _BRIEF
+        with interruptible(), nullcontext() if is_brief else progress_bar(None, function.__name__):
+            return function(model, *given, **named)
+
+    return cast(Function, asked)
+
+
+def keep_partial(error: Any, partial: object) -> None:
+    """Hang the work that was finished on ``error``, and say where to find it."""
+    error.partial = partial
+    if partial is not None:
+        error.add_note(
+            "The work finished so far is this exception's attribute `partial`. "
+            "In a notebook or a console, that is `sys.last_value.partial`."
+        )
 
 
 class _Gate:
