@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 # What stays legible on a phone.
 MOST_TICKS = 8
 MOST_ROWS = 20
+MOST_NOTES = 16  # probabilities written beside their rings
 MOST_DOTS = 60  # on a line; more would run together
 MOST_CHARACTERS = 24
 MOST_CELLS = 1_000_000  # of a heat map; states that need more lie on no grid
@@ -125,7 +126,7 @@ def _line(
     ax.plot(x, likeliest, alpha=PALE, **style)
     ax.plot(x, np.where(seen[order], likeliest, np.nan), **style)
     points = np.argwhere(mixed)
-    for s, a in points[: 2 * MOST_TICKS]:
+    for s, a in points if len(points) <= MOST_NOTES else []:
         point = x[state.places[s]], a
         ax.annotate(f"{policy[s, a]:.2g}", point, (7, 7), textcoords="offset points")
     _ring(ax, x[state.places[points[:, 0]]], points[:, 1])
