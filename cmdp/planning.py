@@ -207,8 +207,11 @@ def solve_lp(model: CMDP, discount: float | None = None, per: Any = None) -> Mix
         raise InfeasibleError(_wording.infeasible(model, optimum))
     if per is None:
         return optimum
-    longest = optimum.towards(cost_weights(model, per))  # so that the first ratio is defined
-    return best_per(model, per, longest, optimum.problem.goal)
+    goal, length = optimum.problem.goal, cost_weights(model, per)
+    # The first ratio needs a policy that has some of that cost.
+    return best_per(
+        model, per, optimum if length @ optimum.means else optimum.towards(length), goal
+    )
 
 
 def best_per(model: CMDP, per: Any, optimum: Mixture, goal: Floats) -> Mixture:

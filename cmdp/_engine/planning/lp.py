@@ -112,8 +112,9 @@ def best_mixture(problem: Problem, usable: Mask | None = None, direct: bool = Tr
     guess = solve_directly(problem, search) if direct and is_quicker(problem) else None
     if guess is None:
         return _Master(problem, search, [first]).solve()
-    master = _Master(problem, search, [*guess.vertices, first])
-    return master.mixture(guess.weights) if master.is_optimal_at(guess.weights) else master.solve()
+    vertex, weights = guess
+    master = _Master(problem, search, [vertex, first])
+    return master.mixture(weights) if master.is_optimal_at(weights) else master.solve()
 
 
 def mixed(problem: Problem, averages: Floats, budgets: Floats) -> tuple[Floats, Floats, bool]:
