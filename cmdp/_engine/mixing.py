@@ -47,6 +47,13 @@ def best_shares(gains: Floats, units: Floats, low: Floats, high: Floats) -> tupl
         _pivot(tableau, row, basis[row])
 
     for _ in range(10 * tableau.size):  # a guard against cycling: every basis is a valid mixture
+        kept = True
+        for row in range(M + 1):
+            kept &= overspending[basis[row]] * tableau[row, right] >= 0
+        for row in range(M + 1):
+            if kept and overspending[basis[row]]:  # it is 0, and would hide that budget's price
+                basis[row] += M
+                _pivot(tableau, row, basis[row])
         saved, earned = overspending.copy(), reward.copy()  # by one unit of each column
         for row in range(M + 1):
             _subtract(saved, overspending[basis[row]], tableau[row])
@@ -66,16 +73,14 @@ def best_shares(gains: Floats, units: Floats, low: Floats, high: Floats) -> tupl
         basis[leaving] = entering
 
     shares, weights = np.zeros(J), np.zeros(1 + M)
-    weights[0] = 1
+    weights[0] = kept
     for row in range(M + 1):
         if basis[row] < J:
             shares[basis[row]] = max(tableau[row, right], 0.0)
-        elif overspending[basis[row]] * tableau[row, right] < 0:
-            weights[0] = 0
     for i in range(M):
         fined = high[i] < np.inf and earned[over + i] == 0
         price = high[i] if fined else low[i] - earned[under + i]
-        weights[1 + i] = max(price if weights[0] else -saved[under + i], 0.0)
+        weights[1 + i] = max(price if kept else -saved[under + i], 0.0)
     return shares, weights
 
 

@@ -151,6 +151,21 @@ def test_many_budgets_equal_brute_force(seed):
     assert earned_reward(model) == approx(brute_force(model), abs=1e-7)
 
 
+@pytest.mark.parametrize("seed", [*range(40), 95, 210, 249, 375, 395])
+def test_budgets_that_leave_no_room_equal_the_plain_lp(seed):
+    """Each pair belongs to a group, and the groups' shares of the time must add up to 1."""
+    rng = np.random.default_rng(seed)
+    S, A = rng.integers(2, 9), rng.integers(2, 7)
+    model, G = cmdp.envs.random_ergodic(S, A, 1, seed), rng.integers(2, 9)
+    group = rng.integers(G, size=(S, A)) if seed % 2 else np.tile(np.arange(A), (S, 1)) % G
+    costs = 1.0 * (group == np.arange(G)[:, None, None])
+    costs = costs if seed % 3 else np.r_[costs, -costs[:2]]
+    policy = rng.dirichlet(np.ones(A), S) if seed % 5 else np.eye(A)[rng.integers(A, size=S)]
+    budgets = (costs * cmdp.evaluate(model, policy).occupancy).sum(axis=(1, 2))
+    model = cmdp.CMDP(model.transitions, model.rewards, costs, budgets)
+    assert cmdp.solve(model).reward == approx(-plain_lp(model).fun, abs=1e-6)
+
+
 def test_queues_in_tandem_equal_the_plain_lp():
     model = cmdp.CMDP(*tandem(2, 30, 6))
     found = plain_lp(model)

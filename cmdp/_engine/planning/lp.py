@@ -18,7 +18,13 @@ from cmdp._engine.mixing import best_shares
 from cmdp._engine.planning.direct import is_quicker, solve_directly
 from cmdp._engine.planning.gain import Search, Vertex
 from cmdp._engine.planning.problem import Problem
-from cmdp._engine.tolerances import BUDGET_ROUNDING, OPTIMALITY, ROUNDING, SAME_AVERAGE
+from cmdp._engine.tolerances import (
+    BUDGET_ROUNDING,
+    COST_ROUNDING,
+    OPTIMALITY,
+    ROUNDING,
+    SAME_AVERAGE,
+)
 
 _SECANT = 0.75  # its part in a trial price; the mixture's own makes the rest, and widens the search
 
@@ -156,15 +162,22 @@ class _Master:
         self._mix()
 
     def solve(self) -> Mixture:
-        while True:
+        """Add vertices while they help.
+
+        Where the budgets leave no room, rounding may decide whether they are kept, or make their
+        prices steep. They are then loosened by as much as rounding, and the search goes on.
+        """
+        for share in (ROUNDING, COST_ROUNDING, 0):
             while (self.kept or not self.meets_budgets()) and self.add_better():
                 pass
-            found = self.mixture(self.weights)
-            if self.kept or not found.feasible:
-                return found
-            spent = (found.averages + ROUNDING * found.sizes)[self.problem.limited]
-            self.budgets = np.maximum(self.budgets, spent)
+            found, rewards = self.mixture(self.weights), self.sizes @ np.abs(self.problem.goal)
+            steep = ROUNDING * np.abs(self.weights) @ found.sizes > SAME_AVERAGE * rewards.max()
+            if (self.kept and not steep) or not (share and found.feasible):
+                break
+            spent, room = np.array([found.averages, share * found.sizes])[:, self.problem.limited]
+            self.budgets = np.maximum(self.budgets, spent) + room
             self._mix()
+        return found
 
     def mixture(self, weights: Floats) -> Mixture:
         used = np.argsort(-self.shares)[: np.count_nonzero(self.shares)]
