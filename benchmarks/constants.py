@@ -11,7 +11,7 @@ from scipy.stats import gmean
 
 import cmdp
 from benchmarks.timing import header, row
-from cmdp.learners import budgeted_psrl, feedback
+from cmdp.learners import budgeted_psrl
 from cmdp.posterior import prior, rows
 
 RUNS = 6
@@ -32,7 +32,7 @@ def models():
 
 def changes():
     """Each change, with the learner that it applies to."""
-    plain, hopeful, steer = cmdp.BudgetedPSRL(), rows.Rows.hopeful, feedback.steer
+    plain, hopeful, steer = cmdp.BudgetedPSRL(), rows.Rows.hopeful, budgeted_psrl.steer
 
     def near(*arguments):
         aim = steer(*arguments)
@@ -52,11 +52,11 @@ def changes():
         "no copied moves": (patch.object(prior, "regularity", lambda *_: 1e-9), plain),
         "any state for the best": (patch.object(rows.Rows, "hopeful", any_state), plain),
         "tiny imagined chances kept": (patch.object(rows.Rows, "hopeful", any_chance), plain),
-        "window 5 sqrt(t)": (patch.object(feedback, "WINDOW", 5), plain),
-        "window 45 sqrt(t)": (patch.object(feedback, "WINDOW", 45), plain),
-        "no reserve": (patch.object(feedback, "RESERVE", 0), plain),
+        "window 5 sqrt(t)": (patch.object(budgeted_psrl, "WINDOW", 5), plain),
+        "window 45 sqrt(t)": (patch.object(budgeted_psrl, "WINDOW", 45), plain),
+        "no reserve": (patch.object(budgeted_psrl, "RESERVE", 0), plain),
         "margin 0": (nullcontext(), cmdp.BudgetedPSRL(margin=0)),
-        "episodes of 4 sqrt(t)": (patch.object(feedback, "EPISODE", 4), plain),
+        "episodes of 4 sqrt(t)": (patch.object(budgeted_psrl, "EPISODE", 4), plain),
         "never past the window": (patch.object(budgeted_psrl, "steer", near), plain),
         "aims with no floor": (patch.object(budgeted_psrl, "DEEPEST_CUT", 1e9), plain),
         "no rule on large costs": (

@@ -80,7 +80,7 @@ class Driver:
         policy: Any = episode.policy
         if not (isinstance(policy, np.ndarray) and policy.shape == allowed.shape):
             policy = self.task.check_policy(policy)
-        policy = np.require(policy, float, ["C", "W", "E"])
+        policy = np.array(policy, float, order="C", copy=None if policy.flags.writeable else True)
         before = visit_limit(episode.stop_before, self.unlimited)
         after = visit_limit(episode.stop_after, self.unlimited)
         self.episode = episode
@@ -141,17 +141,11 @@ def record(
 
 
 @cache
-def compiled_update(function: Any) -> Callable[..., None]:
-    """A learner's update at each step, whether it is a plain function or already compiled."""
-    plain = getattr(function, "py_func", function)
-    return compiled_for(plain.__module__ or "", plain)
-
-
-@cache
 def with_update(loop: Any, update: Any) -> Callable[..., Any]:
     """Compile ``loop`` with an episode's ``update``, if any, in the place of :func:`no_update`."""
-    update = update or no_update
-    return compiled_for(update.__module__ or "", loop, no_update=compiled_update(update))
+    plain = getattr(update, "py_func", update) or no_update  # it may be compiled already
+    owner = plain.__module__ or ""
+    return compiled_for(owner, loop, no_update=compiled_for(owner, plain))
 
 
 def no_update(s: int, a: int, following: int, t: int, policy: Floats, memory: Any) -> None:

@@ -1,22 +1,32 @@
-"""BudgetedPSRL and StructuredPSRL: posterior sampling that steers by what was really spent.
+r"""BudgetedPSRL and StructuredPSRL: posterior sampling that steers by what was really spent.
 
 They are one loop with two posteriors. Each episode draws a model, and solves its occupancy LP for
-the budgets that :mod:`~cmdp.learners.feedback` sets. The plan is for a window of steps from the
+budgets that repay what was really overspent. The plan is for a window of steps from the
 present state. It puts the budgets first and the reward second, and it needs no scale, so neither
 the units nor the size of any entry matter. No regret bound is proved for these learners.
+
+The debt :math:`Z_i` is the observed cost so far, less the budget for as many steps. Each episode
+plans to clear it, and to build a reserve, within a window of n steps:
+
+.. math:: b_i = c_i^{ub} - (Z_i + z \sigma_i \sqrt{n}) / n.
+
+Here :math:`\sigma_i^2` is the variance that the debt gains per step, so the reserve is z standard
+deviations of the window's cost. The window grows like :math:`\sqrt{t}` and ends at the horizon, if
+there is one. Savings beyond the reserve are not urgent, and are spread over all the steps left.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import NamedTuple
 
 import numpy as np
 
 from cmdp._arrays import Floats
+from cmdp._engine.window import plan_window
 from cmdp._inputs.scalars import between
 from cmdp._inputs.simulator import require_dice
 from cmdp.learners import Episode
-from cmdp.learners.feedback import steer
 from cmdp.model import Task
 from cmdp.posterior.caution import LogPlan, cautious_plan
 from cmdp.posterior.change import forget_if_changed
@@ -24,10 +34,48 @@ from cmdp.posterior.dice import Dice
 from cmdp.posterior.interface import Posterior
 from cmdp.posterior.payoffs import affordable
 from cmdp.posterior.rows import Rows
-from cmdp.posterior.window import plan_window
 from cmdp.run import Run
 
+WINDOW = 15  # the window's length, over sqrt(t): a shorter one repays sooner, and loses more reward
+FIRST_WINDOW = 10  # steps, added so that the first plans look ahead at all
+EPISODE = 2  # a plan's length, over sqrt(t), and at most a quarter of the window
+RESERVE = 3.0  # z, until the window reaches the horizon
+LASTING_RESERVE = 2.0  # z with no horizon: smaller, since this reserve is never spent
 DEEPEST_CUT = 0.9  # of the way from a budget down to the least entry of its table
+
+
+class Steering(NamedTuple):
+    """What the next episode should aim for. The costs are the limited ones, in the user's units.
+
+    Attributes:
+        budgets: (M,) the budgets to plan for.
+        window: The number of steps n within which a debt is to be repaid.
+        reach: The furthest that a plan may look: n, or the steps left if nothing is owed.
+        steps: How long to play the plan.
+    """
+
+    budgets: Floats
+    window: float
+    reach: float
+    steps: int
+
+
+def steer(budgets: Floats, debt: Floats, squares: Floats, run: Run, margin: float) -> Steering:
+    """The aim at the run's present time. ``margin`` is z once the window reaches the horizon.
+
+    ``squares`` (M,) sums the squared changes of the ``debt``. Each is weighted by its time, so that
+    the shocks of early exploration fade.
+    """
+    total_weight = (run.t + 1) ** 2 / 2  # of the steps so far: about 1 + 2 + ... + t
+    window = WINDOW * math.sqrt(run.t) + FIRST_WINDOW
+    z, leisure = LASTING_RESERVE, window  # savings are spent over the steps of leisure
+    if run.horizon is not None:
+        leisure = max(run.horizon - run.t, 1)
+        z, window = (RESERVE, window) if window < leisure else (margin, leisure)
+    owed = debt + z * np.sqrt(squares / total_weight * window)
+    periods = np.where(owed > 0, window, leisure)
+    steps = math.ceil(min(EPISODE * math.sqrt(run.t + 1), window / 4))
+    return Steering(budgets - owed / periods, window, min([leisure, *periods.tolist()]), steps)
 
 
 @dataclass(frozen=True)
@@ -46,19 +94,25 @@ class _SteeredSampling:
     def episodes(self, task: Task, run: Run) -> Iterator[Episode]:
         """The algorithm."""
         posterior = self.posterior(task, run)
-        limited = np.append(True, task.budgets < np.inf)
-        budgets = task.budgets[limited[1:]]
+        limited = np.flatnonzero(task.budgets < np.inf)
+        rows, budgets = np.append(0, 1 + limited), task.budgets[limited]
         best = run.remember("best state", np.array(run.state))
+        last_debt = run.remember("last debt", run.debt(task.budgets)[limited])
+        squares = run.remember("squared changes of debt", np.zeros(len(budgets)))
         while True:
             # 1. Forget what no longer holds, and set the budgets by the debt.
             forget_if_changed(task, run)
-            aim = steer(task, run, self.margin)
+            debt = run.debt(task.budgets)[limited]
+            squares += run.t * (debt - last_debt) ** 2
+            last_debt[:] = debt
+            aim = steer(budgets, debt, squares, run, self.margin)
             # 2. Draw a model.
             kernel, means, drawn = posterior.hopeful(int(best), least=1 / aim.steps)
-            means = means[limited]
+            means = means.take(rows, axis=0)
             # 3. Leave out an action that savings and a window of least spending could not pay for.
-            spare = np.maximum(budgets - means[1:, task.allowed].min(axis=1), 0)
-            room = np.maximum(-aim.debt, 0) + aim.window * spare
+            least = means[1:].min((1, 2), where=task.allowed, initial=np.inf)
+            spare = np.maximum(budgets - least, 0)
+            room = np.maximum(-debt, 0) + aim.window * spare
             allowed = affordable(means[1:], task.allowed, room)
             # 4. Plan, with no aim so low that it would chase a cost's last trace at any price.
             aims = np.maximum(aim.budgets, budgets - DEEPEST_CUT * spare)
@@ -68,7 +122,7 @@ class _SteeredSampling:
             best[...] = plan.values.argmax()
             # 5. Play.
             steps, visits = posterior.lasts(aim.steps)
-            notes = {"debt": aim.debt, "budgets": aims, **drawn}
+            notes = {"debt": debt, "budgets": aims, **drawn}
             yield Episode(plan.policy, min(steps, aim.window / 4), stop_after=visits, notes=notes)
 
     def policy_to_keep(self, task: Task, run: Run, policy: Floats) -> LogPlan | Floats:
@@ -128,7 +182,7 @@ class StructuredPSRL(_SteeredSampling):
         np.True_
     """
 
-    model_free: ClassVar[bool] = True  # it counts outcomes, and needs no (S, A, S) table
+    model_free = True  # it counts outcomes, and needs no (S, A, S) table
 
     def posterior(self, task: Task, run: Run) -> Posterior:
         """The posterior over the dice."""

@@ -71,8 +71,7 @@ class PrimalDualUCRL:
             else:
                 box = likelihood_box(run.counts, self.delta)
             # 3. Find the optimistic policy for the priced reward.
-            excess = tables.costs - tables.budgets[:, None, None]
-            priced = tables.rewards - np.einsum("i,isa->sa", prices, excess)
+            priced = tables.rewards - (tables.costs.T - tables.budgets).dot(prices).T
             tolerance = (1 + sum(prices.tolist())) / length
             _, u, policy, _ = extended_value_iteration(
                 priced, box, tolerance, allowed=tables.allowed, values=values

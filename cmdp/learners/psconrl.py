@@ -57,14 +57,15 @@ class PSConRL:
     def episodes(self, task: Task, run: Run) -> Iterator[Episode]:
         """The algorithm."""
         signals, rows = Signals(task, run), Rows(task, run)
-        planner = Planner(signals.estimate(), memory=run.memory)
+        tables, means, pure = signals.estimate(), np.zeros(0), np.eye(task.n_actions)
+        planner = Planner(tables, memory=run.memory)
         began = run.remember("start of the last episode", 0)
         while True:
             # 1. Draw.
             kernel = draw_kernel(run.counts, float(self.prior), run.rng)
-            tables = signals.estimate()
-            if rows.payoffs.ends() is not None:
-                tables = signals.scaled(rows.hopeful_means(self.prior)[signals.rows], task.allowed)
+            last, means = means, rows.hopeful_means(self.prior)
+            if not np.array_equal(means, last):
+                tables = signals.scaled(means[signals.rows], task.allowed)
             # 2. Solve.
             occupancy = planner.solve(Box(kernel, kernel), tables)
             # 3. Explore, or take SR(mu).
@@ -73,7 +74,7 @@ class PSConRL:
             else:
                 priced = tables.rewards - np.einsum("i,isa->sa", planner.multipliers, tables.costs)
                 ahead = np.where(task.allowed, priced + kernel @ planner.bias, -np.inf)
-                policy = sr(occupancy, np.eye(task.n_actions)[ahead.argmax(axis=1)])
+                policy = sr(occupancy, pure.take(ahead.argmax(axis=1), axis=0))
             # 4. Play.
             last_length = run.t - int(began)
             began[...] = run.t

@@ -62,13 +62,13 @@ class QuotaUCRL:
         longest = T ** (2 / 3) if self.anytime else T
         signals = Signals(task, run)
         boxes = likelihood_boxes(run.counts, self.delta)
-        phase = _Phase(run)
+        phase, uniform = _Phase(run), task.uniform_policy
         while True:
             quotas = phase.quotas_left()
             plays = np.maximum(run.visits, 1)
             notes: dict[str, object] = {}
             # 1. Plan, if no quota is left.
-            if not quotas.any():
+            if not np.count_nonzero(quotas):
                 box = next(boxes)
                 mu, kernel = _plan(signals.optimistic(), box, phase.given_up())
                 n = np.min(plays[mu > 0] / mu[mu > 0], initial=min(T - run.t, longest))
@@ -76,8 +76,8 @@ class QuotaUCRL:
                 notes = {"occupancy": mu, "n": n, "kernel": kernel}
             notes["quotas"] = quotas
             # 2. Serve, if the current state is open.
-            if quotas[run.state].any():
-                policy = sr(quotas, task.uniform_policy)
+            if np.count_nonzero(quotas[run.state]):
+                policy = sr(quotas, uniform)
                 yield Episode(policy, stop_before=phase.serve(), notes=notes)
                 continue
             # 3. Travel otherwise.
@@ -115,16 +115,17 @@ class _Phase:
 
     def quotas_left(self) -> Floats:
         """(S, A): the quotas, less the plays of a service that has just ended."""
-        if self.filled_at.any():
+        if np.count_nonzero(self.filled_at):
             self.quotas[:] = self.filled_at - self.visits
             self.filled_at[:] = 0
         return self.quotas.copy()
 
     def targets(self) -> Mask:
         """(S,): the open states whose surplus b is at least 0, or else, by rounding, greatest."""
-        is_open = self.quotas.any(axis=1)
-        surplus = self.quotas.sum(axis=1) - np.einsum("sa,say", self.quotas, self.kernel)
-        return is_open & (surplus >= min(0, surplus[is_open].max(initial=-np.inf)))
+        departures = self.quotas.sum(axis=1)
+        arrivals = np.einsum("sa,say", self.quotas, self.kernel)
+        surplus = np.where(departures > 0, departures - arrivals, -np.inf)
+        return (departures > 0) & (surplus >= min(0, max(surplus.tolist())))
 
     def give_up(self, states: Mask) -> None:
         """Drop the quotas of ``states``, which seem out of reach, until they are next visited."""
@@ -152,11 +153,12 @@ def _route(allowed: Mask, box: Box, targets: Mask, horizon: int) -> OptimisticVa
 
     The result is ``None`` if the iteration does not settle in about 2 sqrt(T) sweeps.
     """
-    arrived = targets[:, None, None]
-    stay = np.eye(len(targets))[:, None]
-    absorbing = Box(np.where(arrived, stay, box.low), np.where(arrived, stay, box.high))
+    absorbing, ends = Box(box.low.copy(), box.high.copy()), targets.nonzero()[0]
+    for bound in absorbing:
+        bound[ends] = 0
+        bound[ends, :, ends] = 1
     sweeps = 2 * math.isqrt(horizon) + 3
-    rewards = np.where(targets[:, None], 0.0, -np.ones(allowed.shape))
+    rewards = targets[:, None] - np.ones(allowed.shape)
     with suppress(RuntimeError):
         return extended_value_iteration(
             rewards, absorbing, 1 / 2, allowed=allowed, damping=1, max_sweeps=sweeps

@@ -75,9 +75,10 @@ class Signals:
     def __init__(self, task: Task, run: Run, *, tighten: ArrayLike = 0.0) -> None:
         self.task = task
         self.run = run
-        self.rows = np.flatnonzero(np.r_[True, task.budgets < np.inf])
+        self._limited = task.budgets < np.inf
+        self.rows = np.flatnonzero(np.append(True, self._limited))
         self._all_budgets = task.budgets - per_cost("tighten", tighten, task.n_costs)
-        self.budgets = self._all_budgets[self.rows[1:] - 1]
+        self.budgets = self._all_budgets[self._limited]
         self._payoffs = Payoffs(task, run)
         if self._payoffs.is_table:
             table = self._payoffs.stated[0, self.rows]
@@ -86,7 +87,7 @@ class Signals:
 
     def overspent(self) -> Floats:
         """(M,): what was really spent beyond each budget so far, in the user's units."""
-        return self.run.debt(self._all_budgets)[self.rows[1:] - 1]
+        return self.run.debt(self._all_budgets)[self._limited]
 
     def observed(self) -> tuple[Floats, Floats]:
         """The means and the variances (1 + M, S, A) that were observed, in the user's units.
@@ -100,10 +101,10 @@ class Signals:
 
     def estimate(self) -> Tables:
         """The best guess of the tables. While they are trusted, it is the same object each time."""
-        if self._payoffs.ends() is None:
-            return self._stated
+        return self._stated if self._payoffs.ends() is None else self._estimate(*self.observed())
+
+    def _estimate(self, means: Floats, variances: Floats) -> Tables:
         task, tried = self.task, self.run.visits > 0
-        means, variances = self.observed()
         if not tried.any():
             return self.scaled(means, task.allowed)
         noise = np.sqrt(np.sort(variances[:, tried])[:, tried.sum() // 2])
@@ -114,7 +115,8 @@ class Signals:
         ends, run = self._payoffs.ends(), self.run
         if ends is None:
             return self._stated
-        tables, (means, variances) = self.estimate(), self.observed()
+        means, variances = self.observed()
+        tables = self._estimate(means, variances)
         spans, stated = tables.spans[:, None, None], _best(ends)[self.rows]
         seen = _best(run.ranges.T[..., None, None])[self.rows]
         # With no end stated, a value may be one span better than the best that was seen.

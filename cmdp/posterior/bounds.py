@@ -14,13 +14,14 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 
 from cmdp._arrays import Floats, Ints, Mask
-from cmdp._engine.compiling import compiled
-from cmdp._engine.replanning.evaluation import evaluate
+from cmdp._engine.window import Evaluator
 from cmdp.posterior.interface import Posterior
 
 FOR_EVER = 1e7  # steps that stand for the long run, and leave the values nine digits
 DISCOUNT = FOR_EVER / (FOR_EVER + 1)
 DRAWS = 99  # the fifth worst of them is passed by a hundredth draw 5 times in 100
+SHORT = 1000  # steps: a start that matters for no longer moves no average by 1e-4 of its size
+BATCH = 4_000_000  # entries of the draws that are held in double precision at one time
 LEAST_RANK = 2  # a high confidence takes more draws, so that no bound rests on the very worst
 
 
@@ -49,13 +50,15 @@ class Bounds:
         self.pairs = np.repeat(np.arange(visits.size), np.diff(sample.first))
         self.tried = visits.ravel()[self.pairs] > 0
         self.own = self.pairs // posterior.task.n_actions
-        weights = sample.weights.mean(axis=0, dtype=float)
-        self.staying = self.first, self._sent_to(self.own), _normalised(self.first, weights)
+        weights = sample.weights.mean(axis=0, dtype=float, keepdims=True)
+        self.staying = self.first, self._sent_to(self.own), _normalised(self.pairs, weights)
+        self.question: Any = None
+        self.weights = _normalised(self.pairs, sample.weights)
 
     def estimate(self, policy: Floats) -> tuple[Floats, Floats]:
         """The occupancy (S, A) and the averages (1 + M,), if each imagined step stays put."""
         means = (self.low + self.high) / 2
-        occupancy = self._values(policy, means[:0])[0][:, None] * policy
+        occupancy = Evaluator(self.start, DISCOUNT, means[:0])(self.staying, policy).T * policy
         return occupancy, np.tensordot(means, occupancy)
 
     def draws(self, policy: Floats, k: int, upward: bool) -> tuple[Floats, Floats]:
@@ -64,55 +67,51 @@ class Bounds:
         With them comes the mean share of time (S,) in each state.
         """
         harm = self.high[k] if upward else -self.low[k]
-        values = self._values(policy, harm[None])[1][0]
-        worst = np.where(self.familiar & self._reached(policy), values, -np.inf).argmax()
+        evaluate = Evaluator(self.start, DISCOUNT, harm[None])
+        evaluate(self.staying, policy)
+        values = evaluate.values[0]
+        worst = np.where(self._reached(policy), values, -np.inf).argmax()
         places = np.append(worst, np.flatnonzero(~self.familiar))
         outside = places[(harm * policy).sum(axis=1)[places].argmax()]
-        columns = self._sent_to(np.where(self.tried, outside, worst))
-        time = _long_runs(self.first, columns, self.sample.weights, policy, int(worst))
+        head_start = values[worst] - values @ self.start
+        if self.sample.successors.min() >= 0 and head_start < SHORT * evaluate.sizes[0]:
+            worst = outside = self.start.argmax()  # one set of long runs then serves each signal
+        time = self._long_runs(policy, worst, outside)
+        occupancy = (time.repeat(policy.shape[1], axis=1) * policy.ravel())[:, None]
         means = self.sample.high if upward else self.sample.low
-        return np.einsum("nksa,nsa->nk", means, time[..., None] * policy), time.mean(axis=0)
+        return np.vecdot(means.reshape(*means.shape[:2], -1), occupancy), time.mean(axis=0)
+
+    def _long_runs(self, policy: Floats, worst: Any, outside: Any) -> Floats:
+        """(n, S): each draw's share of time in each state. The last answer is kept."""
+        if self.question != (question := (policy.tobytes(), worst, outside)):
+            columns = self._sent_to(np.where(self.tried, outside, worst))
+            evaluate = Evaluator(1.0 * (np.arange(len(policy)) == worst), DISCOUNT, self.low[:0])
+            batches = np.array_split(self.weights, min(1 + self.weights.size // BATCH, DRAWS))
+            times = [evaluate((self.first, columns, x.astype(float)), policy) for x in batches]
+            self.question, self.answer = question, np.vstack(times)
+        return self.answer
 
     def quantile(self, values: Floats, upward: bool) -> float:
         """The upper or the lower bound that ``values`` (n,) give."""
         return np.sort(values)[-self.rank if upward else self.rank - 1]
 
     def _reached(self, policy: Floats) -> Mask:
-        """(S,): the states to which the policy can lead from those seen, however seldom."""
+        """(S,): the familiar states that the policy can reach from those seen, however seldom."""
+        if self.start[self.familiar].all():
+            return self.familiar
         played, S = policy.ravel()[self.pairs] > 0, len(policy)
         steps = self.own[played].astype(np.int32), self.staying[1][played].astype(np.int32)
         graph = sparse.csr_array((np.ones(played.sum()), steps), (S, S))
-        return dijkstra(graph, indices=np.flatnonzero(self.start), min_only=True) < np.inf
+        distances = dijkstra(graph, indices=np.flatnonzero(self.start), min_only=True)
+        return self.familiar & (distances < np.inf)
 
     def _sent_to(self, states: Any) -> Ints:
         successors = self.sample.successors.astype(np.int64)
         return np.where(successors < 0, states, successors).astype(np.uint32)
 
-    def _values(self, policy: Floats, signals: Floats) -> tuple[Floats, Floats]:
-        values = np.zeros(signals.shape[:2])
-        signals = np.ascontiguousarray(signals)
-        return evaluate(self.staying, policy, DISCOUNT, self.start, signals, values)[0], values
 
-
-@compiled
-def _long_runs(first: Ints, columns: Ints, weights: Floats, policy: Floats, state: int) -> Floats:
-    """(n, S): the share of time in each state, from ``state``, under each kernel."""
-    start = np.zeros(len(policy))
-    start[state] = 1
-    time = np.empty((len(weights), len(policy)))
-    no_signals, no_values = np.zeros((0, *policy.shape)), np.zeros((0, len(policy)))
-    for i in range(len(weights)):
-        kernel = first, columns, _normalised(first, weights[i].astype(np.float64))
-        time[i] = evaluate(kernel, policy, DISCOUNT, start, no_signals, no_values)[0]
-    return time
-
-
-@compiled
-def _normalised(first: Ints, weights: Floats) -> Floats:
-    for pair in range(len(first) - 1):
-        total = 0.0
-        for q in range(first[pair], first[pair + 1]):
-            total += weights[q]
-        for q in range(first[pair], first[pair + 1]):
-            weights[q] /= total
+def _normalised(pairs: Ints, weights: Floats) -> Floats:
+    """``weights`` (n, E), over the sum of each pair's, in place."""
+    for row in weights:
+        row /= np.bincount(pairs, row).take(pairs)
     return weights

@@ -12,13 +12,13 @@ import numpy as np
 
 from cmdp._arrays import Floats
 from cmdp._engine.mixing import best_shares
+from cmdp._engine.window import plan_window
 from cmdp._wording import PolicyTable
 from cmdp.model import Task
 from cmdp.planning import sr
 from cmdp.posterior.bounds import FOR_EVER, Bounds
 from cmdp.posterior.interface import Posterior
 from cmdp.posterior.payoffs import ROUNDING, affordable
-from cmdp.posterior.window import plan_window
 from cmdp.run import Run
 
 CONFIDENCE = 0.95

@@ -16,7 +16,7 @@ import math
 import numpy as np
 
 from cmdp._arrays import Floats, Ints
-from cmdp._engine.compiling import compiled
+from cmdp._engine.compiling import compiled, helper
 from cmdp.model import Task
 from cmdp.posterior.payoffs import ROUNDING
 from cmdp.run import Run
@@ -35,12 +35,13 @@ def forget_if_changed(task: Task, run: Run) -> None:
     entries = len(run.memory.get("places/counts", ())) + run.visits.size
     if len(times) and run.t - times[-1] < max(math.sqrt(run.t) / 2, entries / ENTRIES_A_STEP):
         return
-    tried = np.flatnonzero(run.visits)
-    payoffs = (len(run.ranges) * tried[:, None] + np.arange(len(run.ranges))).ravel()
-    steps, outcomes = np.flatnonzero(run.counts.ravel() > 0), np.flatnonzero(run.outcomes)
+    tried, steps, outcomes = (
+        (x.ravel() > 0).nonzero()[0] for x in (run.visits, run.counts, run.outcomes)
+    )
+    payoffs = np.add.outer(len(run.ranges) * tried, np.arange(len(run.ranges))).ravel()
     places = dict(zip(TALLIES, (tried, payoffs, payoffs, steps, outcomes), strict=True))
     marks = {name: _with_present(run, name, places[name], len(times)) for name in TALLIES}
-    times = np.append(times, run.t)
+    times = np.concatenate([times, [run.t]])
 
     moves, pairs = marks["counts"], steps // task.n_states
     if not run.counts.size:
@@ -52,20 +53,22 @@ def forget_if_changed(task: Task, run: Run) -> None:
         return
 
     # A mark goes once its neighbours are closer together than the later one is to the present.
-    crowded = np.flatnonzero(times[2:] - times[:-2] < run.t - times[2:])
-    kept = np.arange(len(times)) != (1 + crowded[0] if len(crowded) else -1)
+    crowded = (times[2:] - times[:-2] < run.t - times[2:]).nonzero()[0]
+    kept = (np.arange(len(times)) != (1 + crowded[0] if len(crowded) else -1)).nonzero()[0]
     run.memory["marks"] = times[kept]
     for name in TALLIES:
         run.memory[f"places/{name}"] = places[name]
-        run.memory[f"marks/{name}"] = marks[name][kept]
+        run.memory[f"marks/{name}"] = marks[name].take(kept, axis=0)
 
 
 def _with_present(run: Run, name: str, places: Ints, n_marks: int) -> Floats:
     """A tally's entries at these flat ``places``, with a row for each mark and one for now."""
     rows = np.zeros((n_marks + 1, len(places)))
-    if n_marks and len(places):
-        rows[:-1, places.searchsorted(run.memory[f"places/{name}"])] = run.memory[f"marks/{name}"]
-    rows[-1] = getattr(run, name).ravel()[places]
+    if n_marks:
+        before = run.memory[f"places/{name}"]
+        columns = slice(None) if len(before) == len(places) else places.searchsorted(before)
+        rows[:-1, columns] = run.memory[f"marks/{name}"]
+    rows[-1] = getattr(run, name).take(places)
     return rows
 
 
@@ -87,29 +90,32 @@ def _evidence(
 
     ``moves`` counts each distinct step, and ``pairs`` says whose it is.
     """
-    evidence = np.zeros(len(visits))
-    signals = len(ranges) + np.bincount(pairs)
-    for mark in range(len(visits) - 1):
+    now, K = len(visits) - 1, len(ranges)
+    evidence, signals = np.zeros(now + 1), np.zeros(visits.shape[1])
+    for pair in pairs:
+        signals[pair] += 1
+    for mark in range(now):
         factors = np.zeros(len(signals))
         for c in range(len(squares)):
-            pair, k = divmod(c, len(ranges))
-            counts = visits[mark, pair], visits[-1, pair], totals[mark, c], totals[-1, c]
+            pair, k = c // K, c % K
+            counts = visits[mark, pair], visits[now, pair], totals[mark, c], totals[now, c]
             factors[pair] += _factor(*counts, squares[c], ranges[k, 1] - ranges[k, 0])
-        for c, pair in enumerate(pairs):
-            counts = visits[mark, pair], visits[-1, pair], moves[mark, c], moves[-1, c]
-            factors[pair] += _factor(*counts, moves[-1, c], 1.0)
+        for c in range(len(pairs)):
+            pair = pairs[c]
+            counts = visits[mark, pair], visits[now, pair], moves[mark, c], moves[now, c]
+            factors[pair] += _factor(*counts, moves[now, c], 1.0)
         for pair in range(len(signals)):
-            evidence[mark] += math.log((1 + factors[pair] / signals[pair]) / 2)
+            evidence[mark] += math.log((1 + factors[pair] / (K + signals[pair])) / 2)
     return evidence
 
 
-@compiled
+@helper
 def _factor(m: float, n: float, early: float, total: float, square: float, width: float) -> float:
     """F, for a signal whose first m of n steps sum to ``early``, and whose range has this width."""
-    scatter = square - total**2 / n
-    if scatter <= ROUNDING * square or m == 0 or m == n:
+    scatter = square - total * total / n
+    if m == 0 or m == n or scatter <= ROUNDING * square:
         return 1.0
     D = abs(early - total * m / n)
     V = scatter * m * (n - m) / (n * (n - 1))
     b = min(width, math.sqrt(scatter))
-    return math.sqrt(b**2 / (b**2 + V)) * math.exp(D**2 / (2 * (b**2 + V + b * D / 3)))
+    return b / math.sqrt(b * b + V) * math.exp(D * D / (2 * (b * b + V + b * D / 3)))

@@ -95,10 +95,7 @@ class Dice:
         leans the way that ``upward`` (1 + M,) says, and otherwise none.
         """
         run, structure = self.run, self.structure
-        seen = np.flatnonzero(run.outcomes)
-        totals = np.zeros((run.visits.size, len(run.ranges)))
-        np.add.at(totals, structure.pairs[seen], run.outcomes[seen, None] * structure.signals[seen])
-        stated = totals.T.reshape(-1, *structure.shape) / np.maximum(run.visits, 1)
+        stated = structure.means(run.outcomes / run.visits.clip(min=1).take(structure.pairs))
         wrong = refuted(np.array([stated, stated]), run)
         if not wrong.any():
             return np.zeros(1)
@@ -140,13 +137,14 @@ def _normalised(weights: Floats, die_of: Ints) -> Floats:
 def _deal(counts: Floats, first: Ints, weights: Floats, rng: np.random.Generator) -> Floats:
     """(T,): deal each event's count out to its throws, at random by their ``weights`` (T,)."""
     dealt = np.zeros(len(weights))
-    for event in np.flatnonzero(counts):
-        left = int(counts[event])
-        so_far = np.cumsum(weights[first[event] : first[event + 1]])
-        for k in range(len(so_far) - 1, 0, -1):
-            throw = first[event] + k
+    so_far = np.empty(len(weights))
+    for event in range(len(counts)):
+        left, begin, end, total = int(counts[event]), first[event], first[event + 1], 0.0
+        for throw in range(begin, end if left else begin):
+            so_far[throw] = total = total + weights[throw]
+        for throw in range(end - 1, begin, -1):
             if left > 0 and weights[throw] > 0:
-                dealt[throw] = rng.binomial(left, weights[throw] / so_far[k])
+                dealt[throw] = rng.binomial(left, weights[throw] / so_far[throw])
                 left -= int(dealt[throw])
-        dealt[first[event]] = left
+        dealt[begin] = left
     return dealt

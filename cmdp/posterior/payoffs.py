@@ -46,20 +46,20 @@ class Payoffs:
     def ends(self) -> Floats | None:
         """The ``stated`` ends, less the refuted ones; or ``None`` if they give every mean."""
         wrong = refuted(self.stated, self.run)
-        if self.is_table and not wrong.any():
+        if self.is_table and not np.count_nonzero(wrong):
             return None
         return np.where(wrong[:, None, None], [[[[-np.inf]]], [[[np.inf]]]], self.stated)
 
-    def draw(self, shares: Floats, upward: Any, beyond: float, rng: np.random.Generator) -> Floats:
-        """Means (..., 1 + M, S, A), for these ``shares`` (..., 1, S, A) of an imagined observation.
+    def draw(
+        self, ends: Floats, shares: Floats, upward: Any, beyond: float, rng: np.random.Generator
+    ) -> Floats:
+        """Means (..., 1 + M, S, A) within ``ends``, for ``shares`` of an imagined observation.
 
         That is the greatest possible value of the signals marked ``upward`` (1 + M,), and the least
         of the others. With no end stated, it passes the extreme seen by ``beyond`` times as much as
         that passes the median of the means.
         """
-        run, ends = self.run, self.ends()
-        if ends is None:
-            return self.stated[0]
+        run = self.run
         means, variances = moments(run)
         median = np.median(means[:, (run.visits > 0) | ~run.visits.any()], axis=1)
         extreme = np.where(upward, run.ranges[:, 1], run.ranges[:, 0])
@@ -91,14 +91,20 @@ def refuted(ends: Floats, run: Run) -> Mask:
 
 @compiled
 def _refuted(ends: Floats, totals: Floats, squares: Floats, visits: Floats, ranges: Floats) -> Mask:
-    level = 2 * math.log(visits.sum() + 2) + math.log(visits.size)
-    found = np.zeros(len(ranges), np.bool_)
-    for s, a, k in np.ndindex(totals.shape):
-        n, total = visits[s, a], totals[s, a, k]
-        miss = max(n * ends[0, k, s, a] - total, total - n * ends[1, k, s, a])
-        miss -= (ranges[k, 1] - ranges[k, 0]) * level
-        if n > 0 and miss > ROUNDING * abs(total):
-            found[k] |= miss**2 > 2 * (squares[s, a, k] - total**2 / n) * level
+    S, A, K = totals.shape
+    steps, found = 0.0, np.zeros(K, np.bool_)
+    for s in range(S):
+        for a in range(A):
+            steps += visits[s, a]
+    level = 2 * math.log(steps + 2) + math.log(S * A)
+    for s in range(S):
+        for a in range(A):
+            for k in range(K if visits[s, a] else 0):
+                n, total = visits[s, a], totals[s, a, k]
+                miss = max(n * ends[0, k, s, a] - total, total - n * ends[1, k, s, a])
+                miss -= (ranges[k, 1] - ranges[k, 0]) * level
+                if miss > ROUNDING * abs(total):
+                    found[k] |= miss * miss > 2 * (squares[s, a, k] - total * total / n) * level
     return found
 
 
@@ -107,7 +113,6 @@ def affordable(harms: Floats, allowed: Mask, room: Floats) -> Mask:
 
     A state with no such action keeps them all.
     """
-    harms = np.where(allowed, harms, np.inf)
-    extra = harms - harms.min(axis=2, keepdims=True)
-    within = allowed & (extra <= room[:, None, None]).all(axis=0)
-    return np.where(within.any(axis=1, keepdims=True), within, allowed)
+    harms = np.where(allowed, harms, np.inf).T.copy()  # NumPy is slow along a short last axis
+    within = (harms - harms.min(axis=0) <= room).all(axis=2) & allowed.T
+    return np.where(within.any(axis=0), within, allowed.T).T.copy()

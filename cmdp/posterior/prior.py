@@ -1,22 +1,35 @@
-r"""The prior of a row of the transition table: one imagined step.
+r"""BudgetedPSRL's prior for a row of the transition table: one imagined step.
 
-A row is drawn from the Dirichlet distribution with the parameters
+Pretend that each pair was played :math:`\alpha` more times than it was, and that those plays landed
+by a distribution B. With N the counts of the real steps, the row is drawn from
 
-.. math:: \text{sharpness} \cdot \big(N(s, a, \cdot) + \alpha\, B(s, a, \cdot)\big),
+.. math:: \text{Dirichlet}\big(\text{sharpness} \cdot (N + \alpha B)\big).
 
-where N counts the steps seen, and B is the imagined step. Call :math:`s' - s` a step's *move*.
+So an untried row is wholly imagined, and a row tried 100 times is about 1% imagined. Call
+:math:`s' - s` a step's *move*. Then
 
 .. math:: B = \rho\, (\text{the action's moves in other states})
           + (1 - \rho)\, (\tfrac12\, \text{the best state} + \tfrac12\, \text{any state}).
 
-The *regularity* :math:`\rho` is fitted to the data. The weight :math:`\alpha = 3 U^2`, with U
-uniform, is drawn afresh each time. Where it is small, an untried row is nearly deterministic.
+- Copied moves let the rows inform one another. If sending has shortened a queue by one wherever it
+  was tried, it probably does so at a length not yet seen, and nobody need go there to find out.
+- The best state is the one that the last plan valued most. The hope of landing there makes a seldom
+  tried action worth trying.
+- Any state keeps every landing possible.
+- The *regularity* :math:`\rho` is the share of the steps seen that look like copies. It is near 1
+  on a queue, and near 0 if the states' numbers mean nothing.
+- The weight :math:`\alpha = 3 U^2`, with U uniform, is drawn afresh for each plan. Where it is
+  small, an untried row is nearly deterministic, as many real ones are.
+
+With :math:`\rho = 0.8`, an untried action copies a move 8 times in 10, reaches the best state once,
+and lands anywhere once. :func:`imagined_weight` draws :math:`\alpha`, :func:`imagined_step` makes
+B, and :func:`draw_rows` draws the rows.
 """
 
 import numpy as np
 
 from cmdp._arrays import Floats, Ints
-from cmdp._engine.compiling import compiled
+from cmdp._engine.compiling import compiled, helper
 from cmdp.posterior.interface import Kernel
 from cmdp.run import Run
 
@@ -46,10 +59,10 @@ def imagined_step(
     S, A = visits.shape
     rho = regularity(seen, S, A)
     landings = np.full((S * A, 1 + LANDINGS + COPIES), best)
-    landings[:, 1:-COPIES] = S * rng.random((S * A, LANDINGS))
+    landings[:, 1:-COPIES] = S * rng.random((S * A, LANDINGS))  # any state
     landings[:, -COPIES:] = copied_steps(seen, visits, rng.random((S, A)))
-    chances = [(1 - rho) / 2, *[(1 - rho) / 2 / LANDINGS] * LANDINGS, *[rho / COPIES] * COPIES]
-    return landings, np.array(chances)
+    to_best, to_any, copied = (1 - rho) / 2, (1 - rho) / 2 / LANDINGS, rho / COPIES
+    return landings, np.array([to_best] + [to_any] * LANDINGS + [copied] * COPIES)
 
 
 @compiled
@@ -57,7 +70,8 @@ def regularity(seen: Seen, n_states: int, n_actions: int) -> float:
     """The share of the distinct steps seen that copy a move of the same action in another state.
 
     The others are taken to land on a state chosen uniformly. The share maximises the likelihood of
-    each step given all the others, with one imagined step of each kind.
+    each step given all the others, with one imagined step of each kind. Each round asks how likely
+    each step is to be a copy, at the last round's share, and takes the average as the next.
     """
     distinct = len(seen[0])
     repeats = _tally_moves(seen, np.ones(distinct), n_states, n_actions)
@@ -81,21 +95,22 @@ def copied_steps(seen: Seen, visits: Floats, luck: Floats) -> Ints:
     Each tried state has an equal say, and ``luck`` (S, A), uniform on [0, 1), places the quantiles.
     An action that was never tried stays put, and so does a move past either end.
     """
-    n_states, n_actions = visits.shape
+    S, A = visits.shape
     pairs, _, counts = seen
-    tally = _tally_moves(seen, counts / visits.ravel()[pairs], n_states, n_actions)
-    landings = np.repeat(np.arange(n_states), n_actions * COPIES).reshape(-1, COPIES)
-    for a in range(n_actions):
-        made = np.flatnonzero(tally[a])
-        below = np.cumsum(tally[a][made])
-        for s, k in np.ndindex(n_states if len(made) else 0, COPIES):
-            place = np.searchsorted(below, below[-1] * (k + luck[s, a]) / COPIES)
-            if 0 <= s + made[place] - n_states < n_states:
-                landings[s * n_actions + a, k] += made[place] - n_states
+    frequencies = np.empty(len(counts))
+    for q in range(len(counts)):
+        frequencies[q] = counts[q] / visits[pairs[q] // A, pairs[q] % A]
+    tally, landings = _tally_moves(seen, frequencies, S, A), np.empty((S * A, COPIES), np.int64)
+    for a in range(A):
+        below = np.cumsum(tally[a])
+        for s in range(S):
+            for k in range(COPIES):
+                move = np.searchsorted(below, below[-1] * (k + luck[s, a]) / COPIES) - S
+                landings[s * A + a, k] = s + move if 0 <= s + move < S else s
     return landings
 
 
-@compiled
+@helper
 def _tally_moves(seen: Seen, weights: Floats, n_states: int, n_actions: int) -> Floats:
     """(A, 2S): the total weight of the steps seen, at [action, S + move]."""
     pairs, successors, _ = seen

@@ -44,13 +44,13 @@ class Rows:
 
     def hopeful_means(self, alpha: float) -> Floats:
         """(1 + M, S, A), if ``alpha`` imagined steps paid the best reward and the least costs."""
-        run = self.run
-        if self.payoffs.ends() is None:
+        run, ends = self.run, self.payoffs.ends()
+        if ends is None:
             return self.payoffs.stated[0]
         shares = run.rng.beta(self.sharpness * alpha, self.sharpness * np.maximum(run.visits, 1))
         shares[run.visits == 0] = 1
         upward = np.arange(len(run.ranges)) == 0
-        return self.payoffs.draw(shares, upward, run.rng.pareto(1), run.rng)
+        return self.payoffs.draw(ends, shares, upward, run.rng.pareto(1), run.rng)
 
     def lasts(self, steps: float) -> tuple[float, Floats]:
         return steps, self.run.doubled
@@ -65,13 +65,15 @@ class Rows:
         first = np.append(starts + np.arange(visits.size), len(counts))
         weights = rng.standard_gamma(counts, (n, len(counts)), np.float32) + np.float32(1e-30)
         shares = weights[:, first[:-1]] / np.add.reduceat(weights, first[:-1], axis=1)
-        ends, known = [], self.familiar()[0]
+        shares, ends = shares.reshape(n, 1, *visits.shape), self.payoffs.ends()
+        sides, untried = [], (visits == 0) & self.familiar()[0][:, None]
         for upward, extreme in ((False, np.min), (True, np.max)):
-            means = self.payoffs.draw(shares.reshape(n, 1, *visits.shape), upward, 1, rng)
+            means = self.payoffs.stated[0]
+            if ends is not None:
+                means = self.payoffs.draw(ends, shares, upward, 1, rng)
             worst = extreme(means[..., self.task.allowed], axis=-1)[..., None, None]
-            means = np.where((visits == 0) & known[:, None], worst, means)
-            ends.append(np.broadcast_to(means, (n, *means.shape[-3:])))
-        return Sample(first, successors, weights, *ends)
+            sides.append(np.broadcast_to(np.where(untried, worst, means), (n, *means.shape[-3:])))
+        return Sample(first, successors, weights, *sides)
 
     def mean_kernel(self) -> Kernel:
         """The frequencies seen. An untried pair makes the moves that its action made elsewhere."""

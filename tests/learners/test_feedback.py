@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cmdp
-from cmdp.learners.feedback import steer
+from cmdp.learners.budgeted_psrl import steer
 from cmdp.run import Run
 
 TASK = cmdp.Task.unknown(1, 1, [0.5, np.inf], cost_range=None)
@@ -14,9 +14,11 @@ def obedient(horizon, steps, bias=0.0, noise=0.0, margin=0.5):
     """The time, the debt and the steering before each episode, and the final debt."""
     run = Run(TASK, horizon, 0, 0, counts=False)
     rng = np.random.default_rng(0)
-    history = []
+    history, last, squares = [], 0, np.zeros(1)
     while run.t < steps:
-        aim = steer(TASK, run, margin)
+        debt = run.debt(TASK.budgets)[:1]
+        squares, last = squares + run.t * (debt - last) ** 2, debt
+        aim = steer(TASK.budgets[:1], debt, squares, run, margin)
         history.append((run.t, run.paid[1] - 0.5 * run.t, aim))
         run.totals[0, 0, 1] += rng.normal(aim.budgets[0] + bias, noise, aim.steps).sum()
         run.t += aim.steps
@@ -30,8 +32,10 @@ def test_with_no_error_it_asks_for_the_budget_itself():
 
 
 def test_the_debt_is_what_was_observed():
-    for _, debt, aim in obedient(None, 5000, noise=1)[0]:
-        assert aim.debt == pytest.approx([debt])
+    model = cmdp.envs.wireless()
+    for shot in cmdp.trace(model, cmdp.BudgetedPSRL(), 2000):
+        spent = (shot.visits * model.costs[0]).sum()
+        assert shot.notes["debt"] == pytest.approx([spent - shot.t * model.budgets[0]])
 
 
 @pytest.mark.parametrize("horizon", [None, 100_000])

@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import cmdp
-from cmdp.posterior.window import plan_window
+from cmdp._engine.window import plan_window
 
 
 def random_kernel(rng, states, actions, kind):

@@ -1,1 +1,0 @@
-"""Planning again and again for sparse kernels that change a little each time."""
