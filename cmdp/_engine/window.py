@@ -86,10 +86,8 @@ def plan_window(
     greedy = memory.setdefault("last plan's actions", np.zeros(len(allowed), int))
     last = memory.setdefault("last plan's prices", np.zeros(len(budgets)))
     pure = np.eye(allowed.shape[1])
-    policy = pure.take(greedy, axis=0)
-    if np.count_nonzero(policy > allowed):
-        barred = (policy > allowed).any(axis=1)
-        greedy[barred] = allowed[barred].argmax(axis=1)
+    if np.count_nonzero(barred := pure.take(greedy, axis=0) > allowed):
+        np.copyto(greedy, allowed.argmax(axis=1), where=barred.any(axis=1))
     first, columns, chances = kernel
     rows = np.asarray(first, np.uint32), np.asarray(columns, np.uint32), chances[None]
     origins = np.concatenate([signals[:1, state, greedy[state]], budgets])

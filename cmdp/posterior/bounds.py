@@ -2,7 +2,8 @@
 
 To bound one average on one side, the chain starts in the familiar state where that signal's bias is
 worst, and each row's imagined step leads there too. On the way it may pass through the worst of
-the unfamiliar states. The bound is a quantile of the policy's long-run average over the draws. It
+the unfamiliar states. Where nothing is imagined and the start hardly matters, the chain starts in
+the most visited state. The bound is a quantile of the policy's long-run average over the draws. It
 is Bayesian: how often it holds is measured, and not proved.
 """
 
@@ -73,9 +74,9 @@ class Bounds:
         worst = np.where(self._reached(policy), values, -np.inf).argmax()
         places = np.append(worst, np.flatnonzero(~self.familiar))
         outside = places[(harm * policy).sum(axis=1)[places].argmax()]
-        head_start = values[worst] - values @ self.start
-        if self.sample.successors.min() >= 0 and head_start < SHORT * evaluate.sizes[0]:
-            worst = outside = self.start.argmax()  # one set of long runs then serves each signal
+        home, imagined = self.start.argmax(), self.sample.successors.min() < 0
+        if not imagined and values[worst] - values[home] < SHORT * evaluate.sizes[0]:
+            worst = outside = home  # one set of long runs then serves each signal
         time = self._long_runs(policy, worst, outside)
         occupancy = (time.repeat(policy.shape[1], axis=1) * policy.ravel())[:, None]
         means = self.sample.high if upward else self.sample.low
