@@ -157,3 +157,13 @@ def test_a_ratio_whose_denominator_may_vanish_has_no_bound():
 def test_a_budget_that_no_step_could_keep_is_not_blamed_on_the_log():
     with pytest.raises(cmdp.InfeasibleError):
         cmdp.plan_from_log(cmdp.Task.unknown(1, 2, budgets=-1), risky(20))
+
+
+def test_sharing_the_draws_among_signals_hardly_moves_a_bound(monkeypatch):
+    model = queue(0.3)
+    log = logged(model, RULE, 2000, seed=0)
+    shared = cmdp.evaluate_from_log(model, log, RULE)
+    monkeypatch.setattr("cmdp.posterior.bounds.SHORT", -np.inf)
+    own = cmdp.evaluate_from_log(model, log, RULE)
+    assert 0 < own.cost_bounds[0, 1] - shared.cost_bounds[0, 1] < 1e-4
+    assert shared.reward_bounds == approx(own.reward_bounds, abs=1e-4)

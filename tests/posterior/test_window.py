@@ -6,7 +6,7 @@ from scipy import sparse
 from scipy.optimize import linprog
 
 import cmdp
-from cmdp._engine.window import plan_window
+from cmdp._engine.window import Evaluator, plan_window
 
 
 def random_kernel(rng, states, actions, kind):
@@ -107,3 +107,25 @@ def test_where_a_budget_cannot_be_met_the_reward_still_breaks_ties():
     signals = np.array([[[0.0, 1, 2]], [[1, 1, 2]]])
     plan = plan_window(kernel, signals, np.ones((1, 3), bool), np.zeros(1), np.ones(1), 0, 100, {})
     assert plan.policy[0] == pytest.approx([0, 1, 0], abs=1e-5)
+
+
+@pytest.mark.parametrize("patience", [60, 1])  # with 1, every guide fails
+@pytest.mark.parametrize(("states", "width"), [(8, 3), (200, 4), (120, 60)])
+def test_values_and_times_match_a_dense_solve(states, width, patience, monkeypatch):
+    monkeypatch.setattr("cmdp._engine.window.PATIENCE", patience)
+    rng, discount = np.random.default_rng(states), 0.999
+    first = np.arange(0, 2 * states * width + 1, width, np.uint32)
+    columns = rng.integers(states, size=first[-1], dtype=np.uint32)
+    chances = rng.dirichlet(np.ones(width), (3, 2 * states)).reshape(3, -1)
+    start, signals = rng.dirichlet(np.ones(states)), rng.normal(size=(2, states, 2))
+    evaluate = Evaluator(start, discount, signals)
+    for policy in rng.dirichlet(np.ones(2), (2, states)):
+        times = evaluate((first, columns, chances), policy)
+        for time, row in zip(times, chances, strict=True):
+            kernel = sparse.csr_array((row, columns, first), (2 * states, states)).toarray()
+            P = np.einsum("sa,say->sy", policy, kernel.reshape(states, 2, states))
+            inverse = np.linalg.inv(np.eye(states) - discount * P)
+            assert time == pytest.approx((1 - discount) * start @ inverse, abs=1e-8)
+        values = (signals * policy).sum(axis=2) @ inverse.T
+        assert evaluate.values == pytest.approx(values, abs=1e-4)
+    assert evaluate.drops or patience == 1 or states == 8  # the larger ones were iterated
