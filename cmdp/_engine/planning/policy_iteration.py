@@ -10,8 +10,7 @@ from cmdp._engine.chains.moves import HALT, Choices, played
 from cmdp._engine.compiling import compiled
 from cmdp._engine.tolerances import BLURRED, GREATEST_TOTAL, OPTIMALITY, ROUNDING
 
-_SWEEPS = 16  # after an evaluation; together they cost about as much as it did
-_DYING_OUT = 0.005  # a sweep that makes under this share of the changes so far is the last
+_SWEEPS = 16  # at most, after an evaluation; together they cost about as much as it did
 _FIRST_SWEEPS = 60  # of value iteration, for a first policy
 _STEADY = 4  # sweeps in a row that must leave that policy unchanged
 _DAMPING = 0.9  # below 1, so that value iteration settles in periodic models too
@@ -184,7 +183,7 @@ def _sweep(
                 changes += 1
             values[s] = min(here + surely, GREATEST_TOTAL)
             blurred[s] = perhaps > 0
-        if changes - changes_before <= _DYING_OUT * changes:
+        if changes == changes_before:
             break
     return changes > 0, blurred
 
