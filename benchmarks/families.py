@@ -17,12 +17,18 @@ QCOMP = {
     "rab": "Rabin's mutual exclusion",
     "res": "resource gathering",
     "sen": "a sensor network",
+    "sen-large": "a sensor network",
+}
+HELD_OUT = {  # the engine was never profiled on these
+    "csn-small": "clients and a server",
+    "phi-small": "dining philosophers",
+    "vir": "a virus in a network",
 }
 
 
-def qcomp() -> Iterator[tuple[str, Arguments]]:
+def qcomp(files: dict[str, str] = QCOMP) -> Iterator[tuple[str, Arguments]]:
     """Each query with limits. A lower limit on a signal is a budget on its negative."""
-    for file, system in QCOMP.items():
+    for file, system in files.items():
         with np.load(Path(__file__).parent / "models" / f"{file}.npz") as saved:
             data = dict(saved)
         allowed, signals = data["allowed"], dict(zip(data["names"], data["signals"], strict=True))

@@ -14,7 +14,16 @@ from scipy.optimize import linprog
 
 import cmdp
 from benchmarks import storm
-from benchmarks.families import Arguments, qcomp, queue, sparse_model, tandem, toy_text
+from benchmarks.families import (
+    HELD_OUT,
+    QCOMP,
+    Arguments,
+    qcomp,
+    queue,
+    sparse_model,
+    tandem,
+    toy_text,
+)
 from benchmarks.timing import compare, header, limited, ours
 
 AGREEMENT = 2e-6  # Storm and the value iterations work to 1e-6
@@ -87,9 +96,10 @@ def race_without_costs(states: int) -> None:
 
 
 def main() -> None:
-    header("QComp 2023", "cmdp", "Peer", "Its time", "Ratio")
-    ratios = [race(name, arguments, "Storm") for name, arguments in qcomp()]
-    print(f"\nThe geometric mean of these ratios is {geometric_mean(ratios):.3g}.\n")
+    for title, files in ("QComp 2023", QCOMP), ("Held out", HELD_OUT):
+        header(title, "cmdp", "Peer", "Its time", "Ratio")
+        ratios = [race(name, arguments, "Storm") for name, arguments in qcomp(files)]
+        print(f"\nThe geometric mean of these ratios is {geometric_mean(ratios):.3g}.\n")
     header("`CMDP` + `solve`", "cmdp", "Peer", "Its time", "Ratio")
     both = "Storm", "`linprog`"
     race("the wireless link, 7 states", wireless(), "`linprog`")
@@ -103,7 +113,8 @@ def main() -> None:
     race("a slow queue, 10,000 states", queue(10_000), "`linprog`")
     race("three queues in tandem, 10,648 states", tandem(3, 22, 8), *both)
     race("two queues in tandem, 100,489 states", tandem(2, 317, 6), "Storm")
-    race("10,000 random states, 1 cost", sparse_model(10_000), "Storm")
+    for states in (1000, 10_000, 100_000):
+        race(f"{states:,} random states, 1 cost", sparse_model(states), "Storm")
     race("1,000 random states, 3 costs", sparse_model(1000, 3), *both)
     for costs in (10, 100):
         race(f"150 random states, {costs} costs", sparse_model(150, costs), "`linprog`")

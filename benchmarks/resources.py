@@ -11,6 +11,8 @@ import cmdp
 from benchmarks.timing import header, row, show, timed
 
 FIRST_RUN = "cmdp.simulate(cmdp.envs.wireless(), cmdp.{}(), 1000)"
+LARGE = "from benchmarks import families; cmdp.solve(cmdp.CMDP(*families.{}))"
+TANDEMS = (317, 6, 1.1), (317, 10, 1.5), (317, 50, 1.9), (1000, 6, 0.9)  # size, budget and load
 PEAK = r"import re; print(re.search(r'VmHWM:\s*(\d+)', open('/proc/self/status').read())[1])"
 
 
@@ -28,12 +30,19 @@ def main() -> None:
             for state in ("nothing compiled", "compiled code cached"):
                 measured = fresh(FIRST_RUN.format(learner), NUMBA_CACHE_DIR=cache)
                 row(f"import and a first `{learner}` run, {state}", *measured)
-    large = "from benchmarks import families; cmdp.solve(cmdp.CMDP(*families.sparse_model(10**5)))"
+    warm = "cmdp.simulate(cmdp.envs.riverswim(), cmdp.UCRL2(), {})"
+    fresh(f"{warm.format(10)}; {LARGE.format('tandem(2, 50, 6)')}")  # fills the cache
     for name, program in [
-        ("UCRL2 for 1e8 steps", "cmdp.simulate(cmdp.envs.riverswim(), cmdp.UCRL2(), 1e8)"),
-        ("`solve`, 100,000 random states, 1 cost", large),
+        ("UCRL2 for 1e8 steps", warm.format(1e8)),
+        ("`solve`, 100,000 random states, 1 cost", LARGE.format("sparse_model(10**5)")),
+        *(
+            (
+                f"`solve`, two queues, {size**2:,} states, load {load}",
+                LARGE.format(f"tandem(2, {size}, {budget}, {load})"),
+            )
+            for size, budget, load in TANDEMS
+        ),
     ]:
-        fresh(program)  # fills the cache
         row(name, *fresh(program))
     print()
     header("100 runs of UCRL-CMDP, wireless", "One core", "Two cores", "Ratio")

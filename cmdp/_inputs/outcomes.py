@@ -120,7 +120,7 @@ class Columns(dict[Any, Any]):
         return column.tolist() if hasattr(column, "tolist") else column
 
 
-@progress_bar(0, "table")
+@progress_bar(None, "reading the table")
 def from_table(table: Any, costs: Labels, states: Any, actions: Any) -> tuple[Outcomes, Labels]:
     """The outcomes in a table's rows, and the costs: those named, then other columns of numbers."""
     names = [*COLUMNS, *costs]
@@ -148,7 +148,7 @@ def _label(cell: Any) -> Any:
     return np.nan if cell is None else cell
 
 
-@progress_bar(0, "table")
+@progress_bar(None, "reading the table")
 def from_keys(table: Any, states: Any, actions: Any) -> Outcomes:
     """From probabilities by state, action and next state, or from a table like Gymnasium's P."""
     if lists_outcomes(table):

@@ -198,7 +198,7 @@ class EpisodicModel(CMDP):
             )
 
 
-@progress_bar(0, "table")
+@progress_bar(None, "reading the table")
 def from_gymnasium(
     env: Any,
     costs: Any = None,

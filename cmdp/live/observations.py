@@ -104,7 +104,7 @@ def listed_costs(costs: Any, names: Sequence[Any]) -> Sequence[Any]:
     return values
 
 
-@progress_bar(0, "log")
+@progress_bar(None, "reading the log")
 def add_log(task: Any, run: Any, log: Any) -> None:
     """Count the steps of ``log`` in a new ``run``, as knowledge and not as spending."""
     if isinstance(log, tuple) and len(log) <= len(COLUMNS):

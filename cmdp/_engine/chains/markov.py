@@ -19,6 +19,7 @@ from cmdp._engine.chains.elimination import (
 from cmdp._engine.chains.iteration import Iteration, UnsettledError, wander
 from cmdp._engine.chains.moves import HALT, Hints, Moves, best_of
 from cmdp._engine.chains.structure import Components, downstream_order
+from cmdp._engine.compiling import compiled
 from cmdp._engine.tolerances import (
     GREATEST_TOTAL,
     LAW_RESIDUAL,
@@ -50,12 +51,12 @@ class Chain:
         self.label = components.numbered(components.closed)
         self.n_classes = int(self.label.max()) + 1
         order, self._closed = downstream_order(moves, components.label), self.label >= 0
-        self._recurrent = order[self._closed[order]][::-1]
-        self._class_starts = self.label[self._recurrent].searchsorted(np.arange(self.n_classes))
         self._circulating = order[(self._closed & (moves.first[1:] > moves.first[:-1]))[order]]
         self._iterated = False
         self._way_in = _Passage(moves, order, self._closed, False, self.hints)
-        self._anchor_at(self._recurrent[self._class_starts])
+        last = np.zeros(self.n_classes + 1, int)
+        last[self.label[order]] = order
+        self._anchor_at(last[:-1])
 
     def halted(self, stop: Mask) -> "Chain":
         """The same chain, except that it stays for ever in the states ``stop``."""
@@ -90,13 +91,12 @@ class Chain:
                 self.law = self._find_law(TAIL_RESIDUAL)
 
     def means(self, signal: Floats) -> Floats:
-        """(..., classes): the long-run average of ``signal`` (..., S) in each closed class."""
-        states = self._recurrent
-        return np.add.reduceat(signal.take(states, -1) * self.law[states], self._class_starts, -1)
+        """(K, classes): the long-run average of ``signal`` (K, S) in each closed class."""
+        return _means(self.label, self.law, signal, np.zeros((len(signal), self.n_classes)))
 
     def gains(self, signal: Floats) -> Floats:
         """(S,): the long-run average of ``signal`` (S,) from each state."""
-        means = self.means(signal)
+        [means] = self.means(signal[None])
         if means.min() == means.max():
             return np.full(len(signal), means[0])
         return self.final(means)
@@ -156,7 +156,7 @@ class Chain:
         guess: Floats | None = None,
     ) -> Floats:
         """``inside`` in the classes; elsewhere its mean on arrival, plus ``signal`` until then."""
-        if len(self._recurrent) == len(signal):
+        if self._closed.all():
             return inside
         right = np.where(self._closed, inside.clip(-GREATEST_TOTAL, GREATEST_TOTAL), signal)
         guess = right if guess is None else np.where(self._closed, right, guess)
@@ -219,7 +219,7 @@ class _Passage:
 
     def _arrange(self, order: Ints) -> None:
         is_end = self.ends[order]
-        self.states = np.concatenate([order[~is_end], order[is_end]])
+        self.states = order[is_end.argsort(kind="stable")]
         self.passing = len(order) - int(np.count_nonzero(is_end))
         moves = self.moves.arranged(self.states)
         self.arranged = moves if self.returns else moves.before(self.passing)
@@ -240,6 +240,15 @@ class _Passage:
                 f"too interconnected to eliminate within the limit of {WORK_LIMIT:.0e} operations"
             )
         return factors
+
+
+@compiled
+def _means(label: Ints, law: Floats, signals: Floats, means: Floats) -> Floats:
+    for k in range(len(signals)):
+        for s in range(len(law)):
+            if law[s]:
+                means[k, label[s]] += law[s] * signals[k, s]
+    return means
 
 
 def one_hot(state: int, states: int) -> Floats:

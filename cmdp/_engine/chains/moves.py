@@ -167,7 +167,7 @@ class Choices:
 
 def played(signal: Floats, rows: Ints) -> Floats:
     """(..., S): what each state earns of ``signal`` (..., R) under a deterministic policy."""
-    return np.where(rows == HALT, 0.0, signal.take(rows, axis=-1))
+    return np.where(rows == HALT, 0.0, signal.take(rows, -1))
 
 
 def best_of(values: Floats, group: Ints, groups: int) -> Ints:

@@ -27,7 +27,7 @@ class Components(NamedTuple):
 
     def numbered(self, kept: Mask) -> Ints:
         """(S,): each state's set, counting only those ``kept``; -1 in the others."""
-        return np.where(kept, np.cumsum(kept) - 1, -1)[self.label]
+        return (kept * kept.cumsum() - 1)[self.label]
 
 
 def downstream_order(moves: Moves, label: Ints) -> Ints:
