@@ -194,8 +194,8 @@ def solve(model: CMDP, discount: float | None = None, *, per: Any = None) -> Pla
     prices = prices_of_levels(limited, optimum.multipliers / unit, play.occupancy)
     plan = Plan(*earned, policy, prices, model=model, discount=discount, per=per)
     _wording.warn_of_noise(limited, optimum.problem, policy, play.occupancy, optimum)
-    if play.is_slow and discount is None:
-        _wording.warn_if_slow(plan.settling_time)
+    if discount is None:
+        _wording.warn_if_slow(play.long_settling)
     return model._playable(plan)
 
 

@@ -145,7 +145,7 @@ def eliminate(moves: Moves, drop: float, limit: float, work_limit: float) -> tup
             stay[i] = 1
         if work > min(work_limit, limit * (starts[i + 1] + SMALL)):
             return (first, split, to, weight, stay), False
-    return (first, split, to, weight, stay), True
+    return (first, split, to[:size].copy(), weight[:size].copy(), stay), True
 
 
 @helper

@@ -24,6 +24,7 @@ from cmdp._engine.tolerances import (
     GREATEST_TOTAL,
     LAW_RESIDUAL,
     LIGHT_ANCHOR,
+    LONGEST_ITERATED,
     RARE_SIGNAL,
     TAIL_RESIDUAL,
     TIME_RESIDUAL,
@@ -231,7 +232,6 @@ class _Passage:
             solver = Iteration(self.arranged, self.passing, times[self.states], *_GUIDES[guide])
             times[self.states] = solver.times
             return solver
-        self.hints.guides[self.returns] = len(_GUIDES) - 1  # the next chain may mix better
         self._arrange(self.states[sparse_order(self.arranged)])
         factors = factorise(self.arranged)
         if factors is None:
@@ -239,6 +239,9 @@ class _Passage:
                 f"this chain of {len(self.states):,} states mixes too slowly to iterate, and is "
                 f"too interconnected to eliminate within the limit of {WORK_LIMIT:.0e} operations"
             )
+        ones = np.ones(len(self.states))
+        mixes = factors.totals(ones, 0.0, ones).max() < LONGEST_ITERATED  # and so may the next one
+        self.hints.guides[self.returns] = len(_GUIDES) - int(mixes)
         return factors
 
 

@@ -148,13 +148,13 @@ class Play(NamedTuple):
 
     Attributes:
         occupancy: The optimum's, if the policy's differs from it only by rare trips; else its own.
-        is_slow: Whether its settling time is long.
+        long_settling: Its settling time if that is long, or else 0.
     """
 
     flow: Floats
     elsewhere: Floats
     occupancy: Floats
-    is_slow: bool
+    long_settling: float
 
 
 def stationary_play(optimum: Mixture) -> Play | None:
@@ -195,7 +195,12 @@ def _play(candidate: Candidate) -> Play:
     same_averages = np.abs(run.averages - mixture.averages) <= PLAN_ERROR * mixture.sizes
     if not same_averages.all() or np.abs(run.occupancy - occupancy).sum() > 10 * PLAN_ERROR:
         occupancy = run.occupancy
-    return Play(table(flow), table(run.policy), mixture.problem.shares(occupancy), run.is_slow)
+    return Play(
+        table(flow),
+        table(run.policy),
+        mixture.problem.shares(occupancy),
+        run.is_slow and run.settling_time,
+    )
 
 
 def _tied_with(optimum: Mixture) -> Iterator[Mixture]:
