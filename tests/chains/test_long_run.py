@@ -4,7 +4,7 @@ from pytest import approx
 from scipy import sparse
 
 import cmdp
-from benchmarks.families import sparse_model
+from benchmarks.families import sparse_model, tandem
 from cmdp import chains
 from cmdp._engine.chains import elimination
 from tests.samples import awkward_model, limit_occupancy
@@ -58,6 +58,21 @@ def test_iteration_is_not_fooled_by_two_large_blocks():
     assert cmdp.stationary_law(cmdp.CMDP(chain, np.zeros(300)), [0] * 300)[:150].sum() == approx(
         0.75
     )
+
+
+@pytest.mark.parametrize("load", [0.6, 1.1, 1.9])
+def test_a_tangled_way_in_to_two_tangled_classes(load):
+    """Each of the three parts is too dear to eliminate, so each is iterated."""
+    way_in, mixer = (sparse_model(250, seed=seed, actions=1)[0] for seed in (0, 1))
+    P = sparse.block_diag([0.99 * way_in, mixer, tandem(2, 25, 6, load)[0][::4]]).toarray()
+    P[:250, [260, 600]] = np.random.default_rng(0).dirichlet([1, 1], 250) / 100
+    f = np.cos(np.arange(len(P)))
+    model, policy = cmdp.CMDP(P, f[:, None]), np.zeros(len(P), int)
+    ends = np.linalg.solve(np.eye(250) - P[:250, :250], P[:250, [260, 600]])
+    law, h = cmdp.stationary_law(model, policy), cmdp.bias(model, policy)
+    for part, share in zip([slice(250, 500), slice(500, None)], ends[0], strict=True):
+        assert law[part] == approx(share * chains.solve_stationary(P[part, part]), abs=1e-10)
+        assert h[part] == approx(chains.solve_poisson(P[part, part], f[part])[1], abs=1e-7)
 
 
 def test_a_law_whose_tail_underflows():
