@@ -3,7 +3,6 @@ PYTHON ?= python3
 VENV ?= .venv
 CHAPTERS ?= $(wildcard book/*.ipynb)
 OUT ?= .
-WORKERS ?= 2
 
 BIN := "$(VENV)/bin"
 export TQDM_DISABLE := 1
@@ -45,14 +44,14 @@ lint: $(READY)
 	$(BIN)/mypy
 
 unit: $(READY)
-	$(BIN)/pytest -n $(WORKERS) --ignore tests/book
+	$(BIN)/pytest -n 2 --ignore tests/book
 
 nbval: $(READY)
-	$(BIN)/pytest -n $(WORKERS) --dist loadscope --nbval --nbval-current-env \
+	$(BIN)/pytest -n 2 --dist loadscope --nbval --nbval-current-env \
 		--nbval-sanitize-with book/nbval.cfg $(CHAPTERS)
 
 site: book  ## Test changed settings, and the site, reader's copies and PDF of a real build
-	BOOK_SITE="$(OUT)/_build/html" $(BIN)/pytest -n $(WORKERS) --dist worksteal tests/book
+	BOOK_SITE="$(OUT)/_build/html" $(BIN)/pytest -n 2 --dist worksteal tests/book
 
 benchmarks: $(READY)  ## Install the peers, and time each beside cmdp
 	$(BIN)/pip install --quiet --no-deps --upgrade --target benchmarks/.peers -r benchmarks/peers.txt

@@ -25,7 +25,7 @@ from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.chains.moves import Choices
 from cmdp._engine.chains.structure import actions_of
 from cmdp._engine.jobs import question
-from cmdp._engine.planning.paths import cheapest_way, longest_way
+from cmdp._engine.planning.policy_iteration import cheapest_way, longest_way
 from cmdp._engine.planning.problem import Problem
 from cmdp._inputs.labels import read_targets
 from cmdp._inputs.scalars import read_discount

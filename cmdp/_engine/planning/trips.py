@@ -10,7 +10,7 @@ import numpy as np
 from cmdp._arrays import Floats, Ints
 from cmdp._engine.chains.moves import best_of, in_turn
 from cmdp._engine.planning.lp import Mixture, mixed
-from cmdp._engine.planning.paths import cheapest_way
+from cmdp._engine.planning.policy_iteration import cheapest_way
 from cmdp._engine.tolerances import NO_MASS, TRAVEL_LOSS
 
 _HURRY = 1e-4  # the charge for a step of a trip, as a share of the reward: it only breaks ties
