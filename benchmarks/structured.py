@@ -14,7 +14,7 @@ from scipy.stats import gmean
 import cmdp
 from benchmarks import systems
 from benchmarks.timing import header, ours, row, show
-from cmdp.posterior.interface import Draw
+from cmdp.posterior import Draw
 
 HORIZON = 100_000
 RUNS = 20

@@ -439,10 +439,10 @@ class CMDP(Task):
         """Refuse a policy that would feel what is left out."""
 
     def _check_budgets(self, each: Any, discount: float | None, per: Any) -> None:
-        """Refuse budgets whose plans would feel it."""
+        """Refuse budgets whose plans would feel what is left out."""
 
     def _playable(self, plan: Any) -> Any:
-        """An optimal plan that would not feel it, given any optimal plan."""
+        """An optimal plan that would not feel what is left out, given any optimal plan."""
         return plan
 
     def __repr__(self) -> str:

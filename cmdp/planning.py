@@ -7,7 +7,7 @@ averages are linear in :math:`\mu`, so the best occupancy solves the report's li
 
     \max_{\mu \ge 0} \quad & \sum_{s, a} \mu(s, a)\, r(s, a) \\
     \text{subject to} \quad & \sum_{s, a} \mu(s, a)\, c_i(s, a) \le c_i^{ub} && \text{(budgets)} \\
-    & \sum_a \mu(s', a) = \sum_{s, a} \mu(s, a)\, p(s' \mid s, a) && \text{(flow balance)} \\
+    & \sum_a \mu(s, a) = \sum_{s', a} \mu(s', a)\, p(s \mid s', a) && \text{(flow balance)} \\
     & \sum_{s, a} \mu(s, a) = 1.
 
 That is :func:`occupancy_lp`. The policy :math:`SR(\mu)` (:func:`sr`) then plays each action in
@@ -45,6 +45,8 @@ from cmdp.model import CMDP
 def occupancy_lp(model: CMDP) -> dict[str, Any]:
     """The report's LP, as the arguments of SciPy's ``linprog``, which minimises over mu >= 0.
 
+    An action that is not allowed gets the upper bound 0. :func:`solve` does not call this.
+
     Example:
         >>> from scipy.optimize import linprog
         >>> found = linprog(**cmdp.planning.occupancy_lp(cmdp.envs.two_state()))
@@ -52,8 +54,8 @@ def occupancy_lp(model: CMDP) -> dict[str, Any]:
         (0.55, array([1.]))
     """
     S, A, limited = model.n_states, model.n_actions, model.budgets < np.inf
-    outflow = sparse.kron(sparse.eye_array(S), np.ones((1, A)))  # mu(s', a) summed over a
-    inflow = model.kernel.T  # mu(s, a) p(s' | s, a) summed over s and a
+    outflow = sparse.kron(sparse.eye_array(S), np.ones((1, A)))  # mu(s, a) summed over a
+    inflow = model.kernel.T  # mu(s', a) p(s | s', a) summed over s' and a
     return {
         "c": -model.rewards.ravel(),
         "A_ub": model.costs.reshape(-1, S * A)[limited],  # the budgets
@@ -176,10 +178,10 @@ def solve(model: CMDP, discount: float | None = None, *, per: Any = None) -> Pla
         >>> round(plan.reward, 9), plan.multipliers
         (0.55, array([1.]))
     """
-    limited = limited_per(model, per, discount)
-    optimum = solve_lp(limited, discount, per)
-    unit = units(limited, per, optimum)
-    play = stationary_play(optimum)
+    restated = limited_per(model, per, discount)
+    optimum = solve_lp(restated, discount, per)
+    unit = units(restated, per, optimum)
+    play = stationary_play(optimum)  # one stationary policy that earns the same, if there is one
     if play is None:
         failure = NeedsMemoryError(_wording.NEEDS_MEMORY.format(optimum.means[0] / unit))
         failure.reward = float(optimum.means[0] / unit)
@@ -188,19 +190,22 @@ def solve(model: CMDP, discount: float | None = None, *, per: Any = None) -> Pla
     # The flow is the optimal occupancy, plus rare trips if that has parts that never meet. In the
     # states that it leaves out, play.elsewhere is the best way in.
     policy = sr(play.flow, fallback=play.elsewhere)
-    if limited.limits.ratios:
-        limited.limits.refuse_undefined((limited.costs * play.occupancy).sum(axis=(1, 2)))
-    earned = averages(limited, play.occupancy, per)
-    prices = prices_of_levels(limited, optimum.multipliers / unit, play.occupancy)
+    if restated.limits.ratios:
+        restated.limits.refuse_undefined((restated.costs * play.occupancy).sum(axis=(1, 2)))
+    earned = averages(restated, play.occupancy, per)
+    prices = prices_of_levels(restated, optimum.multipliers / unit, play.occupancy)
     plan = Plan(*earned, policy, prices, model=model, discount=discount, per=per)
-    _wording.warn_of_noise(limited, optimum.problem, policy, play.occupancy, optimum)
+    _wording.warn_of_noise(restated, optimum.problem, policy, play.occupancy, optimum)
     if discount is None:
         _wording.warn_if_slow(play.long_settling)
-    return model._playable(plan)
+    return model._playable(plan)  # unchanged, unless the model leaves out a time limit
 
 
 def solve_lp(model: CMDP, discount: float | None = None, per: Any = None) -> Mixture:
-    """The LP's optimum as a mixture of a few policies, which attains it in every model."""
+    """The LP's optimum as a mixture of a few policies, which attains it in every model.
+
+    Its ``means`` (1 + M,) are the average reward and costs, and its ``multipliers`` (M,) the prices.
+    """
     refuse_penalties(model, GREATEST_PENALTY, "double precision")
     optimum = best_mixture(average_problem(model, discount))
     if not optimum.feasible:

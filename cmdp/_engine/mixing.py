@@ -58,10 +58,10 @@ def best_shares(gains: Floats, units: Floats, low: Floats, high: Floats) -> tupl
         for row in range(M + 1):
             _subtract(saved, overspending[basis[row]], tableau[row])
             _subtract(earned, reward[basis[row]], tableau[row])
-        entering, most = -1, (0.0, 0.0)
+        entering, most_saved, most_earned = -1, 0.0, 0.0
         for j in range(right):
-            if (saved[j], earned[j]) > most:
-                entering, most = j, (saved[j], earned[j])
+            if saved[j] > most_saved or (saved[j] == most_saved and earned[j] > most_earned):
+                entering, most_saved, most_earned = j, saved[j], earned[j]
         leaving, least = -1, np.inf
         for row in range(M + 1):
             speed = tableau[row, entering]

@@ -71,3 +71,11 @@ def read_discount(discount: Any) -> float:
             "average, call solve or evaluate without one"
         )
     return float(discount)
+
+
+def per_cost(name: str, value: Any, n_costs: int) -> Floats:
+    """A learner's setting that is one finite number, or one for each cost."""
+    amounts = numbers(name, value)
+    if amounts.shape not in ((), (n_costs,)) or not np.isfinite(amounts).all():
+        raise ValueError(f"{name} must be one finite number or {n_costs}; got {amounts}")
+    return amounts

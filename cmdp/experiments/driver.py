@@ -5,7 +5,7 @@ action, and :func:`record` for what it led to.
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -14,14 +14,15 @@ import numpy as np
 from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.compiling import compiled_for, inlined
 from cmdp._engine.jobs import uninterrupted
-from cmdp._inputs.episodes import Episodes, invalid_policy, needs_counts, visit_limit
 from cmdp._inputs.scalars import whole
+from cmdp._inputs.transitions import check_dense
 from cmdp.learners import Episode, Learner
 from cmdp.model import Task
 from cmdp.posterior.caution import LogPlan
 from cmdp.run import Run
 
 POLICY_TOLERANCE = 1e-6  # a policy's row may miss 1 by what float32 rounding explains
+IDLE_LIMIT = 1000  # so many episodes in a row without a step are a learner's mistake
 GO_ON, STOP, INVALID = 0, -1, -2
 
 
@@ -61,7 +62,7 @@ class Driver:
 
     def restart(self) -> None:
         """End the episode, and take the next from a new generator."""
-        self.episodes: Episodes | None = None
+        self.episodes: Iterator[Episode] | None = None
         self.end: float = self.run.t
 
     def begin(self) -> None:
@@ -69,9 +70,9 @@ class Driver:
         uninterrupted(self._begin)
 
     def _begin(self) -> None:
-        episodes = self.episodes or Episodes(self.learner.episodes(self.task, self.run), Episode)
+        episodes = self.episodes or _checked(self.learner.episodes(self.task, self.run), self.run)
         self.episodes = None  # a generator that raises is dead, and the next call makes a new one
-        self.adopt(episodes.next(self.run.t))
+        self.adopt(next(episodes))
         self.episodes = episodes
 
     def adopt(self, episode: Episode) -> None:
@@ -81,8 +82,8 @@ class Driver:
         if not (isinstance(policy, np.ndarray) and policy.shape == allowed.shape):
             policy = self.task.check_policy(policy)
         policy = np.array(policy, float, order="C", copy=None if policy.flags.writeable else True)
-        before = visit_limit(episode.stop_before, self.unlimited)
-        after = visit_limit(episode.stop_after, self.unlimited)
+        before = _visit_limit(episode.stop_before, self.unlimited)
+        after = _visit_limit(episode.stop_after, self.unlimited)
         self.episode = episode
         self.rules = Rules(policy, allowed, before, after)
         self.end = math.inf if episode.steps is None else self.run.t + episode.steps
@@ -90,7 +91,11 @@ class Driver:
     def stop(self, code: int) -> None:
         """End the episode for the reason that the step loop gave."""
         if code == INVALID:
-            raise invalid_policy(self.rules.policy, self.task, self.run)
+            s = self.run.state
+            raise ValueError(
+                f"the learner's policy is {self.rules.policy[s]} at state {self.task.states[s]!r}, "
+                f"step {self.run.t}: give probabilities that sum to 1 over the allowed actions"
+            )
         self.end = self.run.t
 
     def policy_to_keep(self) -> tuple[Floats, bool | None]:
@@ -104,6 +109,50 @@ class Driver:
         if isinstance(kept, LogPlan):
             return kept.policy, kept.vouched
         return self.task.check_policy(kept), None
+
+
+def _checked(episodes: Iterable[Any], run: Run) -> Iterator[Episode]:
+    """What a learner yields, each checked to be an episode and to get somewhere."""
+    idle = 0
+    for episode in episodes:
+        if not isinstance(episode, Episode):
+            raise ValueError(f"episodes() must yield cmdp.Episode(...); got {type(episode)}")
+        began = run.t
+        yield episode
+        idle = idle + 1 if run.t == began else 0
+        if idle > IDLE_LIMIT:
+            raise ValueError(
+                f"the learner's episodes keep ending before their first step, at step {run.t}: "
+                "give steps >= 1, and a stop_before above run.visits"
+            )
+    raise ValueError(
+        f"the learner stopped yielding episodes at step {run.t}: yield them in a `while True` loop"
+    )
+
+
+def needs_counts(learner: Any, task: Any) -> bool:
+    """Whether ``learner`` needs the (S, A, S) counts. Refuse a non-learner, or too large a task."""
+    if isinstance(learner, type) or not hasattr(learner, "episodes"):
+        raise ValueError(
+            "learner must be an object with a method episodes(task, run), such as "
+            f"cmdp.BudgetedPSRL() with its brackets; got {learner!r}"
+        )
+    if getattr(learner, "model_free", False):
+        return False
+    check_dense(task, type(learner).__name__)
+    return True
+
+
+def _visit_limit(limit: Any, unlimited: Floats) -> Floats:
+    """An episode's ``stop_before`` or ``stop_after`` as an (S, A) array like ``unlimited``."""
+    if limit is None:
+        return unlimited
+    table = np.asarray(limit, float, "C")
+    if table.shape != unlimited.shape:
+        raise ValueError(
+            f"stop_before and stop_after must have shape {unlimited.shape}; got {table.shape}"
+        )
+    return table
 
 
 @inlined

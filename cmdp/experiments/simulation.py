@@ -13,14 +13,15 @@ from numba import int64, uint64
 
 from cmdp._arrays import Floats
 from cmdp._engine.jobs import keep_partial, progress_bar, watching
-from cmdp._inputs.episodes import describe, needs_counts
 from cmdp._inputs.scalars import whole
+from cmdp._wording import describe
 from cmdp.experiments.driver import (
     GO_ON,
     STOP,
     Driver,
     checkpoints,
     choose,
+    needs_counts,
     no_update,
     record,
     streams,

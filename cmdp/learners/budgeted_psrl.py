@@ -28,10 +28,10 @@ from cmdp._inputs.scalars import between
 from cmdp._inputs.simulator import require_dice
 from cmdp.learners import Episode
 from cmdp.model import Task
+from cmdp.posterior import Posterior
 from cmdp.posterior.caution import LogPlan, cautious_plan
 from cmdp.posterior.change import forget_if_changed
 from cmdp.posterior.dice import Dice
-from cmdp.posterior.interface import Posterior
 from cmdp.posterior.payoffs import affordable
 from cmdp.posterior.rows import Rows
 from cmdp.run import Run

@@ -19,7 +19,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from cmdp._arrays import Floats, Mask
-from cmdp._inputs.episodes import per_cost
+from cmdp._inputs.scalars import per_cost
 from cmdp.model import Task
 from cmdp.planning import sr
 from cmdp.posterior.payoffs import Payoffs, moments

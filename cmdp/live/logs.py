@@ -2,14 +2,15 @@
 
 from typing import Any
 
+from cmdp._engine.jobs import progress_bar
 from cmdp._inputs.transitions import check_dense
 from cmdp.live.agent import refuse_hopeless_budgets, told
 from cmdp.live.observations import add_log
 from cmdp.model import Task
+from cmdp.posterior import Posterior
 from cmdp.posterior.bounds import Bounds
 from cmdp.posterior.caution import CONFIDENCE, LogPlan, cautious_plan, judged
 from cmdp.posterior.dice import Dice
-from cmdp.posterior.interface import Posterior
 from cmdp.posterior.rows import Rows
 from cmdp.run import Run
 
@@ -26,6 +27,7 @@ class TooLittleDataError(ValueError):
     plan: LogPlan | None = None
 
 
+@progress_bar(None, "planning from the log")
 def plan_from_log(task: Task, log: Any, confidence: float = CONFIDENCE) -> LogPlan:
     """The best fixed policy that the log shows to keep the budgets.
 
@@ -59,6 +61,7 @@ def plan_from_log(task: Task, log: Any, confidence: float = CONFIDENCE) -> LogPl
     return plan
 
 
+@progress_bar(None, "judging the policy")
 def evaluate_from_log(task: Task, log: Any, policy: Any, confidence: float = CONFIDENCE) -> LogPlan:
     """The same bounds as :func:`plan_from_log` gives, for any ``policy``.
 

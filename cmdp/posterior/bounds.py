@@ -16,7 +16,7 @@ from scipy.sparse.csgraph import dijkstra
 
 from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.window import Evaluator
-from cmdp.posterior.interface import Posterior
+from cmdp.posterior import Posterior
 
 FOR_EVER = 1e7  # steps that stand for the long run, and leave the values nine digits
 DISCOUNT = FOR_EVER / (FOR_EVER + 1)

@@ -16,8 +16,8 @@ from cmdp._engine.window import plan_window
 from cmdp._wording import PolicyTable
 from cmdp.model import Task
 from cmdp.planning import sr
+from cmdp.posterior import Posterior
 from cmdp.posterior.bounds import FOR_EVER, Bounds
-from cmdp.posterior.interface import Posterior
 from cmdp.posterior.payoffs import ROUNDING, affordable
 from cmdp.run import Run
 
@@ -219,7 +219,7 @@ class _Search:
         for _ in range(ROUNDS):
             gains = np.array([[one.reward, *(one.excess + margins)] for one in self.found])
             shares = best_shares(gains, self.units, 0 * margins, margins + np.inf)[0]
-            if shares.max() == 1:
+            if np.count_nonzero(shares) == 1:
                 break
             occupancy = np.tensordot(shares, [one.occupancy for one in self.found], 1)
             margins += OVERSHOOT * np.maximum(self.add_mixture(occupancy), 0)

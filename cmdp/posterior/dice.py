@@ -18,7 +18,7 @@ from cmdp._arrays import Floats, Ints, Mask
 from cmdp._engine.compiling import compiled
 from cmdp._inputs.simulator import Structure
 from cmdp.model import Task
-from cmdp.posterior.interface import Draw, Kernel, Sample
+from cmdp.posterior import Draw, Kernel, Sample
 from cmdp.posterior.payoffs import ROUNDING, moments, refuted
 from cmdp.posterior.prior import imagined_weight
 from cmdp.run import Run
@@ -30,7 +30,7 @@ OUTCOMES_A_STEP = 20  # a plan's work grows with the outcomes, so a large model 
 
 
 class Dice:
-    """A :class:`~cmdp.posterior.interface.Posterior`. It never reads the task's tables."""
+    """A :class:`~cmdp.posterior.Posterior`. It never reads the task's tables."""
 
     def __init__(self, task: Task, run: Run) -> None:
         self.task = task

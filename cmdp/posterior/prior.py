@@ -8,7 +8,7 @@ by a distribution B. With N the counts of the real steps, the row is drawn from
 So an untried row is wholly imagined, and a row tried 100 times is about 1% imagined. Call
 :math:`s' - s` a step's *move*. Then
 
-.. math:: B = \rho\, (\text{the action's moves in other states})
+.. math:: B = \rho\, (\text{the action's moves, wherever it was tried})
           + (1 - \rho)\, (\tfrac12\, \text{the best state} + \tfrac12\, \text{any state}).
 
 - Copied moves let the rows inform one another. If sending has shortened a queue by one wherever it
@@ -21,16 +21,18 @@ So an untried row is wholly imagined, and a row tried 100 times is about 1% imag
 - The weight :math:`\alpha = 3 U^2`, with U uniform, is drawn afresh for each plan. Where it is
   small, an untried row is nearly deterministic, as many real ones are.
 
-With :math:`\rho = 0.8`, an untried action copies a move 8 times in 10, reaches the best state once,
-and lands anywhere once. :func:`imagined_weight` draws :math:`\alpha`, :func:`imagined_step` makes
-B, and :func:`draw_rows` draws the rows.
+With :math:`\rho = 0.8`, an action not yet tried in this state copies a move 8 times in 10, reaches
+the best state once, and lands anywhere once. :func:`imagined_weight` draws :math:`\alpha`,
+:func:`imagined_step` makes B, and :func:`draw_rows` draws the rows. ``Rows.hopeful`` calls the
+three in turn. The learner supplies ``best``, ``sharpness`` (2 by default) and ``least`` (1 over the
+steps that the episode is to last).
 """
 
 import numpy as np
 
 from cmdp._arrays import Floats, Ints
 from cmdp._engine.compiling import compiled, helper
-from cmdp.posterior.interface import Kernel
+from cmdp.posterior import Kernel
 from cmdp.run import Run
 
 GREATEST_WEIGHT = 3.0  # of the imagined step, in observations; its mean is then 1
@@ -93,7 +95,7 @@ def copied_steps(seen: Seen, visits: Floats, luck: Floats) -> Ints:
     """(S*A, COPIES): where evenly spaced quantiles of the action's moves lead from each state.
 
     Each tried state has an equal say, and ``luck`` (S, A), uniform on [0, 1), places the quantiles.
-    An action that was never tried stays put, and so does a move past either end.
+    An action never tried in any state stays put, and so does a move past either end.
     """
     S, A = visits.shape
     pairs, _, counts = seen
@@ -134,7 +136,8 @@ def draw_rows(
 
     A Dirichlet row is a row of gamma variables, normalised. A gamma of small shape k rounds to
     zero, so it is drawn as one of shape k + 1 times exp(-E / k), with E exponential. An imagined
-    gamma is left out if it is below ``least`` times the row's others.
+    gamma is left out if it is below ``least`` times the sum of the row's entries before it. The
+    best state comes first, so an untried row keeps it.
     """
     pairs, successors, counts = seen
     first = np.zeros(len(landings) + 1, np.uint32)
@@ -151,7 +154,7 @@ def draw_rows(
             q, end = q + 1, end + 1
         for k in range(len(weights)):
             exponents[k] = -rng.standard_exponential() / (sharpness * weights[k])
-        top = 0.0 if total else exponents.max()
+        top = 0.0 if total else exponents.max()  # or all of an untried row could round to zero
         for k in range(len(weights)):
             gamma = rng.standard_gamma(sharpness * weights[k] + 1) * np.exp(exponents[k] - top)
             if gamma > least * total:

@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import breadth_first_order
 
 from cmdp._arrays import Floats, Mask
 from cmdp.model import Task
-from cmdp.posterior.interface import Draw, Kernel, Sample
+from cmdp.posterior import Draw, Kernel, Sample
 from cmdp.posterior.payoffs import Payoffs
 from cmdp.posterior.prior import (
     COPIES,
@@ -27,7 +27,7 @@ NAMED = 3  # pairs, in saying what was tried too little
 
 
 class Rows:
-    """A :class:`~cmdp.posterior.interface.Posterior`. ``sharpness`` narrows its hopeful draws."""
+    """A :class:`~cmdp.posterior.Posterior`. ``sharpness`` narrows its hopeful draws."""
 
     def __init__(self, task: Task, run: Run, sharpness: float = 1.0) -> None:
         self.task = task

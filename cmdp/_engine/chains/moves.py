@@ -149,6 +149,13 @@ class Choices:
         moves = Moves(first.astype(np.uint32), to.astype(np.uint32), chance)
         return Choices(moves, np.append(self.owner, hub), hub + 1)
 
+    def net_outflow(self) -> sparse.csc_array:
+        """(S, R): what one use of each row takes from its state, less what it gives to others."""
+        moves, rows = self.moves, self.moves.sources
+        states = np.concatenate([self.owner[rows], moves.to])
+        entries = np.concatenate([moves.chance, -moves.chance]), (states, np.tile(rows, 2))
+        return sparse.csc_array(entries, (self.n_states, moves.n_rows))
+
     def by_state(self, values: Floats | Mask) -> Floats:
         """(S,): the sum of ``values`` (R,) over each state's rows."""
         return np.bincount(self.owner, values, self.n_states)

@@ -23,7 +23,8 @@ class Components(NamedTuple):
     @classmethod
     def of(cls, moves: Moves) -> "Components":
         """The components of a chain."""
-        return cls(*_tarjan(moves.first, moves.to))
+        n = moves.n_rows
+        return cls(*_tarjan(moves.first, moves.to, np.full(n, -1), np.ones(n, bool)))
 
     def numbered(self, kept: Mask) -> Ints:
         """(S,): each state's set, counting only those ``kept``; -1 in the others."""
@@ -97,10 +98,9 @@ def _avoid(choices: Choices, usable: Mask, dead: Mask) -> bool:
 
 
 @compiled
-def _tarjan(first: Ints, to: Ints) -> tuple[Ints, Mask]:
+def _tarjan(first: Ints, to: Ints, label: Ints, closed: Mask) -> tuple[Ints, Mask]:
     """Tarjan's search. SciPy's does not promise the order of its labels."""
     n = len(first) - 1
-    label, closed = np.full(n, -1), np.ones(n, np.bool_)
     found_at, reaches = np.zeros(n, np.uint32), np.empty(n, np.uint32)
     path, waiting = np.empty(n, np.uint32), np.empty(n, np.uint32)
     next_move = first.copy()

@@ -5,17 +5,20 @@ policies found so far, its multipliers :math:`\lambda` price the costs, and poli
 :math:`r - \lambda \cdot c` looks for a better one (Dantzig-Wolfe decomposition). When there is
 none, the mixture is optimal. Each policy is evaluated from the start state, so the answer is right
 for multichain models too, where the plain LP is not.
+
+With many budgets and few states, it is quicker to start from the whole LP, as HiGHS solves it.
 """
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy import sparse
 
 from cmdp._arrays import Floats, Mask
 from cmdp._engine.chains.markov import one_hot
 from cmdp._engine.mixing import best_shares
-from cmdp._engine.planning.direct import is_quicker, solve_directly
 from cmdp._engine.planning.gain import Search, Vertex
 from cmdp._engine.planning.problem import Problem
 from cmdp._engine.tolerances import (
@@ -115,7 +118,7 @@ def best_mixture(problem: Problem, usable: Mask | None = None, direct: bool = Tr
     if not problem.limited.size:
         return Mixture(problem, search, [search.best(weights)], np.ones(1), weights)
     first = search.vertex(weights)
-    guess = solve_directly(problem, search) if direct and is_quicker(problem) else None
+    guess = _solve_directly(problem, search) if direct and _direct_is_quicker(problem) else None
     if guess is None:
         return _Master(problem, search, [first]).solve()
     vertex, weights = guess
@@ -147,6 +150,48 @@ def mixed(problem: Problem, averages: Floats, budgets: Floats) -> tuple[Floats, 
 def best_alone(problem: Problem, weights: Floats) -> Vertex:
     """The best policy for the signals' sum with ``weights`` (K,), with no budgets."""
     return best_mixture(problem.but(goal=weights, limited=problem.limited[:0])).vertices[0]
+
+
+def _direct_is_quicker(problem: Problem) -> bool:
+    """The LP takes about S pivots, and column generation about M squared policies for M budgets."""
+    budgets = len(problem.limited)
+    return budgets > 3 and problem.choices.n_states <= max(6 * budgets**2, 200)
+
+
+def _solve_directly(problem: Problem, search: Search) -> tuple[Vertex, Floats] | None:
+    """SR of the plain LP's optimum, and its prices as weights (K,).
+
+    If no policy meets the budgets, it minimises their greatest relative excess, and the goal has no
+    weight. HiGHS's tolerances are absolute, and the plain LP ignores the start, so this is only a
+    guess. Its policy is evaluated exactly, and the search accepts it or carries on from there.
+    """
+    from scipy.optimize import linprog  # slow to import, and seldom needed
+
+    choices, units = problem.choices, problem.units
+    signals = problem.signals[:, search.inside]
+    outflow = choices.net_outflow()[:, search.inside]
+    balance = sparse.block_array([[outflow, None], [np.ones_like(signals[:1]), np.zeros((1, 1))]])
+    solve = partial(
+        linprog,
+        A_ub=np.column_stack([signals[problem.limited] / units[:, None], -np.ones(len(units))]),
+        b_ub=problem.budgets / units,
+        A_eq=balance,
+        b_eq=one_hot(choices.n_states, choices.n_states + 1),
+        options={"presolve": False},  # it finds little in dense budgets
+    )
+    reward, excess = np.append(problem.goal @ signals, 0), one_hot(-1, balance.shape[1])
+    unit = problem.scale(0, np.median(np.abs(reward)))
+    found = solve(-reward / unit, bounds=[(0, None)] * (len(reward) - 1) + [(0, 0)])
+    goal = float(found.success)
+    if not goal:
+        found, unit = solve(excess), 1
+    if not found.success:
+        return None
+    weights = problem.weights(goal, unit * (-found.ineqlin.marginals).clip(min=0) / units)
+    flow = np.zeros(len(search.inside))
+    flow[search.inside] = np.where(found.x > ROUNDING, found.x, 0)[:-1]
+    policy = choices.in_proportion(flow, search.best(weights).policy())
+    return Vertex.of(problem.run(policy)), weights
 
 
 class _Master:
