@@ -204,7 +204,7 @@ def solve(model: CMDP, discount: float | None = None, *, per: Any = None) -> Pla
 def solve_lp(model: CMDP, discount: float | None = None, per: Any = None) -> Mixture:
     """The LP's optimum as a mixture of a few policies, which attains it in every model.
 
-    Its ``means`` (1 + M,) are the average reward and costs, and its ``multipliers`` (M,) the prices.
+    Its ``means`` (1 + M,) are the average reward and costs, and its ``multipliers`` the prices.
     """
     refuse_penalties(model, GREATEST_PENALTY, "double precision")
     optimum = best_mixture(average_problem(model, discount))

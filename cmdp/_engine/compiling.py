@@ -1,5 +1,6 @@
 """How functions are compiled, and kept on disk without going stale."""
 
+import gc
 import os
 import re
 import sys
@@ -20,21 +21,33 @@ from cmdp._engine.jobs import Function
 _OPTIONS: Any = {"error_model": "numpy", "no_cfunc_wrapper": True}
 
 
-class _Notice(event.Listener):
-    """Says once why the wait is long, when Numba first finds nothing of ours in its cache."""
+class _Compiling(event.Listener):
+    """Hears when Numba finds nothing in its cache for one of the package's functions.
 
-    given = bool(os.environ.get("TQDM_DISABLE"))  # which hides the progress bars too
+    The first time, it says why the wait is long. It also puts off the collection of garbage, which
+    would take a twentieth of that wait.
+    """
+
+    announced = bool(os.environ.get("TQDM_DISABLE"))  # which hides the progress bars too
+    paused_for = None
 
     def on_start(self, start: Any) -> None:
-        if not self.given and start.data["dispatcher"].__module__.startswith("cmdp."):
-            self.given = True
-            tqdm.write("cmdp is compiling some loops, and keeps them for next time.", sys.stderr)
+        function = start.data["dispatcher"]
+        if str(function.__module__).startswith("cmdp."):
+            if not self.announced:
+                self.announced = True
+                tqdm.write("cmdp is compiling, and keeps the result for next time.", sys.stderr)
+            if gc.isenabled():
+                self.paused_for = function
+                gc.disable()
 
     def on_end(self, end: Any) -> None:
-        pass
+        if end.data["dispatcher"] is self.paused_for:
+            self.paused_for = None
+            gc.enable()
 
 
-event.register("numba:compile", _Notice())
+event.register("numba:compile", _Compiling())
 
 
 def compiled(function: Function, **options: Any) -> Function:

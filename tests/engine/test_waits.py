@@ -13,6 +13,7 @@ cmdp.planning.solve_lp = lambda *given: time.sleep(3) or solve_lp(*given)
 cmdp.solve(cmdp.envs.riverswim(500))
 """
 SMALL_KERNEL = "import cmdp; cmdp.chains.average_problem(cmdp.envs.two_state())"
+SMALL_KERNEL += "; import gc; assert gc.isenabled()"
 
 
 def stderr_of(program, **settings):
