@@ -7,7 +7,7 @@ from collections.abc import Callable
 from statistics import median
 from typing import Any, NamedTuple
 
-LIMIT = 30  # seconds of processor time allowed to a peer
+LIMIT = 30  # seconds allowed to a peer
 
 
 class Timed(NamedTuple):
@@ -36,7 +36,8 @@ def limited(work: Callable[[], Any], limit: float = LIMIT) -> Timed:
     receiver, sender = context.Pipe(duplex=False)
 
     def within_limit() -> Any:
-        signal.setitimer(signal.ITIMER_PROF, limit)  # which counts CPU time, and ends the process
+        # The alarm ends the process. One on CPU time would coarsen that clock to 4 ms.
+        signal.setitimer(signal.ITIMER_REAL, limit)
         return work()
 
     child = context.Process(target=lambda: sender.send(timed(within_limit)))
@@ -46,7 +47,7 @@ def limited(work: Callable[[], Any], limit: float = LIMIT) -> Timed:
         return receiver.recv()
     except EOFError:
         child.join()
-        if child.exitcode != -signal.SIGPROF:
+        if child.exitcode != -signal.SIGALRM:
             raise
         return Timed(limit, None)
     finally:

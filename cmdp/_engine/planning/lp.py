@@ -96,7 +96,8 @@ class Mixture:
         problem = self.problem.but(goal=goal)
         if not problem.limited.size:
             return Mixture(problem, self.search, [self.search.best(goal)], np.ones(1), goal)
-        return _Master(problem, self.search, list(self.vertices)).solve()
+        at_same_prices = goal + self.weights - self.problem.goal
+        return _Master(problem, self.search, list(self.vertices), at_same_prices).solve()
 
     def least_costs(self) -> Floats:
         """(M,): the least average of each cost, taken alone."""
@@ -120,9 +121,9 @@ def best_mixture(problem: Problem, usable: Mask | None = None, direct: bool = Tr
     first = search.vertex(weights)
     guess = _solve_directly(problem, search) if direct and _direct_is_quicker(problem) else None
     if guess is None:
-        return _Master(problem, search, [first]).solve()
+        return _Master(problem, search, [first], weights).solve()
     vertex, weights = guess
-    master = _Master(problem, search, [vertex, first])
+    master = _Master(problem, search, [vertex, first], weights)
     return master.mixture(weights) if master.is_optimal_at(weights) else master.solve()
 
 
@@ -195,13 +196,18 @@ def _solve_directly(problem: Problem, search: Search) -> tuple[Vertex, Floats] |
 
 
 class _Master:
-    """The vertices found so far, and their best mixture: first for the budgets, then the reward."""
+    """The vertices found so far, and their best mixture: first for the budgets, then the reward.
 
-    def __init__(self, problem: Problem, search: Search, vertices: list[Vertex]) -> None:
+    The first ``vertices`` are taken to be best ``at`` those weights (K,).
+    """
+
+    def __init__(
+        self, problem: Problem, search: Search, vertices: list[Vertex], at: Floats
+    ) -> None:
         self.problem, self.search, self.vertices = problem, search, vertices
         self.averages = np.array([vertex.averages for vertex in vertices])
         self.sizes = np.array([vertex.sizes for vertex in vertices])
-        self.found_at = np.tile(problem.weights(1, 0), (len(vertices), 1))
+        self.found_at = np.tile(at, (len(vertices), 1))
         self.seems_smooth = search.choices.hints.law is not None
         self.budgets = problem.budgets
         self._mix()
@@ -212,7 +218,7 @@ class _Master:
         Where the budgets leave no room, rounding may decide whether they are kept, or make their
         prices steep. They are then loosened by as much as rounding, and the search goes on.
         """
-        for share in (ROUNDING, COST_ROUNDING, 0):
+        for share in (ROUNDING, COST_ROUNDING / 2, 0):  # within what a budget may be passed by
             while (self.kept or not self.meets_budgets()) and self.add_better():
                 pass
             found, rewards = self.mixture(self.weights), self.sizes @ np.abs(self.problem.goal)
