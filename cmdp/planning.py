@@ -45,7 +45,7 @@ from cmdp.model import CMDP
 def occupancy_lp(model: CMDP) -> dict[str, Any]:
     """The report's LP, as the arguments of SciPy's ``linprog``, which minimises over mu >= 0.
 
-    An action that is not allowed gets the upper bound 0. :func:`solve` does not call this.
+    An action that is not allowed gets the upper bound 0. :func:`~cmdp.solve` does not call this.
 
     Example:
         >>> from scipy.optimize import linprog
