@@ -49,8 +49,14 @@ def question(function: Function) -> Function:
     @wraps(function)
     def asked(model: Any, *given: Any, **named: Any) -> Any:
         is_brief = model.kernel.nnz < _BRIEF
-        with interruptible(), nullcontext() if is_brief else progress_bar(None, function.__name__):
-            return function(model, *given, **named)
+        try:
+            with nullcontext() if is_brief else progress_bar(None, function.__name__):
+                return function(model, *given, **named)
+        except SystemError as error:  # in which Numba may have wrapped a KeyboardInterrupt
+            cause: BaseException | None = error
+            while isinstance(cause, SystemError):
+                cause = cause.__cause__
+            raise (cause if isinstance(cause, KeyboardInterrupt) else error) from None
 
     return cast(Function, asked)
 
@@ -81,18 +87,6 @@ class _Gate:
 
 
 _gate = _Gate()
-
-
-@contextmanager
-def interruptible() -> Iterator[None]:
-    """Raise a KeyboardInterrupt as itself, where Numba has wrapped it in SystemErrors."""
-    try:
-        yield
-    except SystemError as error:
-        cause: BaseException | None = error
-        while isinstance(cause, SystemError):
-            cause = cause.__cause__
-        raise (cause if isinstance(cause, KeyboardInterrupt) else error) from None
 
 
 @contextmanager

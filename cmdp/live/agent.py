@@ -8,7 +8,7 @@ from scipy.linalg import block_diag
 
 from cmdp._archive import FilePath, write_archive
 from cmdp._arrays import Floats
-from cmdp._engine.jobs import uninterrupted
+from cmdp._engine.jobs import progress_bar, uninterrupted
 from cmdp._inputs.labels import Numbering
 from cmdp._inputs.scalars import whole
 from cmdp._wording import broken_budgets, describe, unvouched
@@ -225,12 +225,16 @@ class Agent:
         That of a posterior learner is the best that its counts vouch for, as in
         :func:`plan_from_log`. If there is none, it is the safest, and the printed agent says so.
         """
-        return self._driver.policy_to_keep()[0]
+        return self._kept()[0]
 
     @property
     def vouched(self) -> bool | None:
         """Whether bounds vouch for ``policy_to_keep``, or ``None`` if the learner gives none."""
-        return self._driver.policy_to_keep()[1]
+        return self._kept()[1]
+
+    @progress_bar(None, "finding the policy to keep")
+    def _kept(self) -> tuple[Floats, bool | None]:
+        return self._driver.policy_to_keep()
 
     def save(self, path: FilePath) -> None:
         """Write an ``.npz`` file at exactly ``path``. A failed write leaves any old file intact.

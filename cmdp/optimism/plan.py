@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from cmdp._arrays import Floats
 from cmdp._engine.chains.moves import played
-from cmdp._engine.jobs import interruptible
+from cmdp._engine.jobs import question
 from cmdp._engine.planning.bias import bias_optimal
 from cmdp._engine.planning.lp import best_mixture
 from cmdp.chains import average_problem, averages
@@ -37,7 +37,7 @@ class OptimisticPlan(Plan):
     transitions: Floats
 
 
-@interruptible()
+@question
 def solve_optimistic(model: CMDP, radius: ArrayLike) -> OptimisticPlan:
     """The best plan over all kernels within ``radius`` of ``model.transitions``, entry by entry.
 
