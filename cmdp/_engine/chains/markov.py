@@ -84,12 +84,18 @@ class Chain:
         return self._anchors
 
     def sharpen(self, signals: Floats | None = None) -> None:
-        """Make the law exact in its rare states too, if any of ``signals`` (K, S) lies in them."""
+        """Make the law exact in its rare states too.
+
+        Given ``signals`` (K, S), that is done only if one of them lies in those states.
+        """
         law = self.law
-        if self._iterated:
-            sizes = np.abs(law if signals is None else signals) * self._closed
-            if signals is None or (sizes @ law < RARE_SIGNAL * sizes.max(axis=1)).any():
-                self.law = self._find_law(TAIL_RESIDUAL)
+        if not self._iterated:
+            return
+        if signals is not None:
+            sizes = np.abs(signals) * self._closed
+            if (sizes @ law >= RARE_SIGNAL * sizes.max(axis=1)).all():
+                return
+        self.law = self._find_law(TAIL_RESIDUAL)
 
     def means(self, signal: Floats) -> Floats:
         """(K, classes): the long-run average of ``signal`` (K, S) in each closed class."""
@@ -134,7 +140,8 @@ class Chain:
 
     def rough_times(self) -> Floats:
         """(S,): the mean number of steps to an anchor, to within TIME_RESIDUAL."""
-        return self.totals(np.ones(len(self.label)), TIME_RESIDUAL)
+        found = self.hints.times.get(True)  # by the last iteration round the classes, if any
+        return self.totals(np.ones(len(self.label)), TIME_RESIDUAL, found)
 
     def visits(self, entering: Floats) -> tuple[Floats, Floats]:
         """From the initial law ``entering`` (S,): the expected visits to each transient state (S,),
